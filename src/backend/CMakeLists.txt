@@ -1,0 +1,1 @@
+repartee_library(backend SOURCES communicator.cc DEPS repartee_batch)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "src/backend/backend.h"
+
+namespace repartee {
+
+// A back end on this machine's cores, with the best kernels that they can run. A row's result does
+// not depend on the rest of its batch, on where its pages lie, or on the number of threads.
+absl::StatusOr<std::unique_ptr<Backend>> NewCpuBackend(const BackendOptions& options);
+
+}  // namespace repartee

@@ -1,0 +1,30 @@
+#include "src/base/files.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/str_cat.h"
+
+namespace repartee {
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+  const std::string failure = absl::StrCat("cannot read ", path.string());
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) return absl::ErrnoToStatus(EISDIR, failure);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return absl::ErrnoToStatus(errno, failure);
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  return std::move(bytes).str();
+}
+
+std::filesystem::path ConfigsFolder() {
+  if (const char* folder = std::getenv("REPARTEE_CONFIGS")) return folder;
+  std::error_code ignored;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  return program.parent_path().parent_path() / "share/repartee/configs";
+}
+
+}  // namespace repartee

@@ -1,0 +1,2 @@
+add_library(repartee_batch INTERFACE)
+target_link_libraries(repartee_batch INTERFACE repartee_base)
