@@ -7,6 +7,7 @@ set(REPARTEE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,
 include(cmake/toolchain.cmake)
 include(cmake/cuda.cmake)
 include(cmake/targets.cmake)
+include(cmake/python.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
