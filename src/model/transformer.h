@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "src/backend/backend.h"
+#include "src/batch/executor.h"
+#include "src/model/config.h"
+#include "src/model/weights.h"
+
+namespace repartee {
+
+struct TransformerOptions {
+  int pages = 0;  // Of the key-value cache; at least 1.
+  // The tokenizer's size. Rows past it are padding, and are never drawn. 0: every row is a token.
+  int token_count = 0;
+  // Those of the back end's communicator.
+  int rank = 0;
+  int ranks = 1;
+};
+
+// One rank's share of a model, on one back end. Every rank must be given the same steps.
+class Transformer final : public Executor {
+ public:
+  // Reads this rank's shard of `weights`, and keeps no reference to them. `backend` must outlive
+  // the result, and serve no other.
+  static absl::StatusOr<std::unique_ptr<Transformer>> Load(const ModelConfig& config,
+                                                           const WeightSource& weights,
+                                                           Backend& backend,
+                                                           const TransformerOptions& options);
+  ~Transformer() override;
+
+  ExecutorCapacity capacity() const override { return capacity_; }
+  absl::Status Submit(const Batch& batch) override;
+  absl::StatusOr<StepResult> Collect() override;
+
+  const ModelConfig& config() const { return config_; }
+  // [read-out rows of the last step, config().vocabulary], for Backend::Download. For checking.
+  const Activations& logits() const { return *logits_; }
+
+ private:
+  struct Parameters;
+  struct Buffers;
+
+  Transformer(ModelConfig config, Backend& backend);
+  void Forward();
+
+  ModelConfig config_;
+  Backend& backend_;
+  ExecutorCapacity capacity_;
+  std::unique_ptr<Activations> logits_;
+};
+
+}  // namespace repartee
