@@ -1,0 +1,1 @@
+# Defines repartee_chat_format.
