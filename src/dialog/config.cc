@@ -1,0 +1,68 @@
+#include "src/dialog/config.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "src/base/files.h"
+#include "src/base/status.h"
+
+namespace repartee {
+namespace {
+
+namespace pb = google::protobuf;
+
+struct FirstError : pb::io::ErrorCollector {
+  void AddError(int line, pb::io::ColumnNumber column, const std::string& message) override {
+    if (text.empty()) text = absl::StrCat(line + 1, ":", column + 1, ": ", message);
+  }
+  std::string text;
+};
+
+absl::StatusOr<v1::Config> Parse(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+  FirstError error;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  v1::Config config;
+  if (!parser.ParseFromString(std::string(absl::StripPrefix(text, "\xEF\xBB\xBF")), &config)) {
+    return absl::InvalidArgumentError(absl::StrCat(file.string(), ":", error.text));
+  }
+  return config;
+}
+
+void ClearReplacedLists(const pb::Message& changes, pb::Message& base) {
+  const pb::Reflection& reflection = *changes.GetReflection();
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(changes, &fields);
+  for (const pb::FieldDescriptor* field : fields) {
+    if (field->is_repeated()) {
+      reflection.ClearField(&base, field);
+    } else if (field->message_type() != nullptr) {
+      ClearReplacedLists(reflection.GetMessage(changes, field),
+                         *reflection.MutableMessage(&base, field));
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Config> LoadConfig(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(v1::Config config, Parse(ConfigsFolder() / "defaults.txtpb"));
+  if (!file.empty()) {
+    ASSIGN_OR_RETURN(const v1::Config changes, Parse(file));
+    Overlay(changes, config);
+  }
+  return config;
+}
+
+void Overlay(const pb::Message& changes, pb::Message& base) {
+  ClearReplacedLists(changes, base);
+  base.MergeFrom(changes);
+}
+
+}  // namespace repartee
