@@ -1,2 +1,1 @@
-add_library(repartee_batch INTERFACE)
-target_link_libraries(repartee_batch INTERFACE repartee_base)
+repartee_library(batch SOURCES batch.cc DEPS repartee_base)
