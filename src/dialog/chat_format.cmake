@@ -1,1 +1,3 @@
-# Defines repartee_chat_format.
+repartee_library(chat_format
+  SOURCES chat_format.cc chat_format_spec.cc
+  DEPS repartee_text)

@@ -13,6 +13,7 @@
 
 namespace repartee {
 
+class AddedTokens;
 struct FormatSpec;
 
 // Builds prompts from token ids, so that no text can become a control token. A prompt is
@@ -72,6 +73,7 @@ class ChatFormat {
                                 std::string_view after) const;
 
   std::shared_ptr<const FormatSpec> spec_;
+  std::shared_ptr<const AddedTokens> markers_;  // The format's control tokens.
   const Tokenizer* tokenizer_ = nullptr;
   Tokens stop_tokens_, open_reply_, close_reply_;
 };

@@ -25,6 +25,13 @@ class Tokenizer {
   virtual absl::StatusOr<Tokens> EncodeText(std::string_view text) const = 0;
   // Encodes as the reference tokenizer does, so the spelling of an added token gives that token.
   virtual absl::StatusOr<Tokens> EncodeRaw(std::string_view text) const = 0;
+  // EncodeText for text that stands between these control tokens, which are not returned. Some
+  // tokenizers drop the space beside a control token, or put one only at the very start.
+  virtual absl::StatusOr<Tokens> EncodeBetween(std::optional<Token> /*before*/,
+                                               std::string_view text,
+                                               std::optional<Token> /*after*/) const {
+    return EncodeText(text);
+  }
 
   // Valid UTF-8 without control tokens. An unfinished last character is dropped, and other bad
   // bytes become U+FFFD.
@@ -36,7 +43,7 @@ class Tokenizer {
   virtual bool IsControl(Token token) const = 0;
 };
 
-// Loads the tokenizer of a checkpoint folder: SentencePiece, or byte-level BPE.
+// Loads the tokenizer of a checkpoint folder: BPE from tokenizer.json, else SentencePiece.
 absl::StatusOr<std::unique_ptr<Tokenizer>> LoadTokenizer(const std::filesystem::path& folder);
 
 }  // namespace repartee
