@@ -1,4 +1,6 @@
 repartee_library(base
   SOURCES
+    cpu_quota.cc
     files.cc
-  DEPS absl::status absl::statusor absl::strings absl::str_format Threads::Threads)
+    thread_pool.cc
+  DEPS absl::function_ref absl::status absl::statusor absl::strings absl::str_format Threads::Threads)
