@@ -37,7 +37,6 @@ class Engine final : public Generator {
   void Fail(const absl::Status& cause);
 
  private:
-  void Run(const std::stop_token& stop);
   absl::Status RunSteps(const std::stop_token& stop);
 
   Executor& executor_;

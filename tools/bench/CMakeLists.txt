@@ -1,0 +1,1 @@
+repartee_library(bench SOURCES bench.cc DEPS repartee_base)
