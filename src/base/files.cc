@@ -20,6 +20,11 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
   return std::move(bytes).str();
 }
 
+bool Exists(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
 std::filesystem::path ConfigsFolder() {
   if (const char* folder = std::getenv("REPARTEE_CONFIGS")) return folder;
   std::error_code ignored;

@@ -9,6 +9,9 @@
 
 namespace repartee {
 
+// Slots are numbered in 32 bits.
+inline constexpr int kMaxPages = INT32_MAX / kPageSize;
+
 struct Deployment {
   WeightFormat weights = WeightFormat::kBf16;
   int cache_element_bytes = 2;

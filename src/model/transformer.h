@@ -1,11 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "src/backend/backend.h"
 #include "src/batch/executor.h"
 #include "src/model/config.h"
+#include "src/model/parameters.h"
+#include "src/model/shard.h"
 #include "src/model/weights.h"
 
 namespace repartee {
@@ -28,7 +31,6 @@ class Transformer final : public Executor {
                                                            const WeightSource& weights,
                                                            Backend& backend,
                                                            const TransformerOptions& options);
-  ~Transformer() override;
 
   ExecutorCapacity capacity() const override { return capacity_; }
   absl::Status Submit(const Batch& batch) override;
@@ -39,15 +41,32 @@ class Transformer final : public Executor {
   const Activations& logits() const { return *logits_; }
 
  private:
-  struct Parameters;
-  struct Buffers;
+  // The buffers that a set of rows needs, apart from `qkv_`.
+  struct Buffers {
+    std::unique_ptr<Activations> residual;
+    std::unique_ptr<Activations> update;  // What the last sublayer adds to the residual.
+    std::unique_ptr<Activations> normed;
+    std::unique_ptr<Activations> attended;
+    std::unique_ptr<Activations> hidden;
+  };
 
-  Transformer(ModelConfig config, Backend& backend);
+  Transformer(ModelConfig config, const Shard& shard, Backend& backend);
+  absl::Status Allocate();
+  absl::StatusOr<Buffers> NewBuffers(RowSet rows);
+
   void Forward();
+  void RunLayer(int index);
+  Buffers& KeepReadouts();
 
   ModelConfig config_;
+  Shard shard_;
   Backend& backend_;
   ExecutorCapacity capacity_;
+  Parameters parameters_;
+  std::vector<std::unique_ptr<KvCache>> caches_;  // One a layer.
+  Buffers all_;
+  Buffers readouts_;
+  std::unique_ptr<Activations> qkv_;
   std::unique_ptr<Activations> logits_;
 };
 

@@ -41,6 +41,8 @@ struct TensorSpec {
 TensorSpec WeightOf(const ModelConfig& config, Part part, int layer = 0);
 bool HasBias(const ModelConfig& config, Part part);
 TensorSpec BiasOf(const TensorSpec& matrix);
+// Whether a back end packs the tensor in its weight format. The others stay float32.
+bool IsMatrix(const TensorSpec& tensor);
 
 // Every tensor of the model. A tied table is listed once, as kEmbedding.
 std::vector<TensorSpec> Manifest(const ModelConfig& config);

@@ -1,0 +1,112 @@
+#include "src/model/transformer.h"
+
+#include "absl/memory/memory.h"
+#include "absl/strings/str_format.h"
+#include "src/base/status.h"
+#include "src/model/memory_plan.h"
+
+namespace repartee {
+
+void Transformer::Forward() {
+  const int first_token = shard_.vocabulary.first;
+  backend_.Embed(*parameters_.embedding, first_token, 1, *all_.residual);
+  backend_.AllReduce(*all_.residual);
+  for (int index = 0; index < config_.layers; ++index) RunLayer(index);
+  backend_.AddNorm(readouts_.update.get(), *readouts_.residual, *parameters_.final_norm,
+                   config_.norm_epsilon, *readouts_.normed);
+  backend_.ReadOut(*readouts_.normed, parameters_.head(), first_token, capacity_.token_count,
+                   *logits_);
+}
+
+// A sublayer leaves its result in `update`, and the next norm adds that to the residual.
+void Transformer::RunLayer(int index) {
+  const LayerParameters& layer = parameters_.layers[index];
+  const Activations* update = index == 0 ? nullptr : all_.update.get();
+  const float epsilon = config_.norm_epsilon;
+
+  backend_.AddNorm(update, *all_.residual, *layer.attention_norm, epsilon, *all_.normed);
+  backend_.Linear(*all_.normed, *layer.qkv, *qkv_);
+  backend_.StoreKv(layer.attention, *qkv_, *caches_[index]);
+  backend_.Attend(layer.attention, *qkv_, *caches_[index], *all_.attended);
+  const Buffers& x = index + 1 < config_.layers ? all_ : KeepReadouts();
+  backend_.Linear(*x.attended, *layer.attention_output, *x.update);
+  backend_.AllReduce(*x.update);
+
+  backend_.AddNorm(x.update.get(), *x.residual, *layer.feed_forward_norm, epsilon, *x.normed);
+  backend_.LinearActivate(*x.normed, *layer.gate_and_up, config_.activation, *x.hidden);
+  backend_.Linear(*x.hidden, *layer.down, *x.update);
+  backend_.AllReduce(*x.update);
+}
+
+// Once the last layer has stored its keys, nothing depends on a row that is not read out.
+Transformer::Buffers& Transformer::KeepReadouts() {
+  backend_.GatherReadouts(*all_.residual, *readouts_.residual);
+  backend_.GatherReadouts(*all_.attended, *readouts_.attended);
+  return readouts_;
+}
+
+absl::Status Transformer::Submit(const Batch& batch) {
+  const auto forward = [this] { Forward(); };
+  return backend_.Submit(batch, forward, /*repeatable=*/true);
+}
+
+absl::StatusOr<StepResult> Transformer::Collect() { return backend_.Collect(); }
+
+absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Load(const ModelConfig& config,
+                                                               const WeightSource& weights,
+                                                               Backend& backend,
+                                                               const TransformerOptions& options) {
+  if (options.pages < 1 || options.pages > kMaxPages) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the cache must have 1 to %d pages, not %d", kMaxPages, options.pages));
+  }
+  if (options.token_count < 0 || options.token_count > config.vocabulary) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the tokenizer has %d tokens, but the model's vocabulary has %d rows",
+                        options.token_count, config.vocabulary));
+  }
+  ASSIGN_OR_RETURN(const Shard shard, ShardOf(config, options.rank, options.ranks));
+  auto model = absl::WrapUnique(new Transformer(config, shard, backend));
+  model->capacity_ = {
+      .step = backend.info().limits,
+      .pages = options.pages,
+      .window = config.window,
+      .token_count = options.token_count == 0 ? config.vocabulary : options.token_count,
+      .steps_in_flight = backend.info().steps_in_flight};
+  ASSIGN_OR_RETURN(model->parameters_, LoadParameters(config, shard, weights, backend));
+  RETURN_IF_ERROR(model->Allocate());
+  return model;
+}
+
+Transformer::Transformer(ModelConfig config, const Shard& shard, Backend& backend)
+    : config_(std::move(config)), shard_(shard), backend_(backend) {}
+
+absl::Status Transformer::Allocate() {
+  const int qkv_width = (shard_.query_heads.count + 2 * shard_.kv_heads.count) * config_.head_size;
+  ASSIGN_OR_RETURN(all_, NewBuffers(RowSet::kAll));
+  ASSIGN_OR_RETURN(readouts_, NewBuffers(RowSet::kReadouts));
+  ASSIGN_OR_RETURN(qkv_, backend_.NewActivations(RowSet::kAll, qkv_width, Precision::kNarrow));
+  ASSIGN_OR_RETURN(
+      logits_, backend_.NewActivations(RowSet::kReadouts, config_.vocabulary, Precision::kWide));
+  for (const LayerParameters& layer : parameters_.layers) {
+    ASSIGN_OR_RETURN(caches_.emplace_back(),
+                     backend_.NewKvCache(layer.attention.shape, capacity_.pages));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Transformer::Buffers> Transformer::NewBuffers(RowSet rows) {
+  const auto make = [&](int columns, Precision precision) {
+    return backend_.NewActivations(rows, columns, precision);
+  };
+  Buffers buffers;
+  ASSIGN_OR_RETURN(buffers.residual, make(config_.width, Precision::kWide));
+  ASSIGN_OR_RETURN(buffers.update, make(config_.width, Precision::kWide));
+  ASSIGN_OR_RETURN(buffers.normed, make(config_.width, Precision::kNarrow));
+  ASSIGN_OR_RETURN(buffers.attended,
+                   make(shard_.query_heads.count * config_.head_size, Precision::kNarrow));
+  ASSIGN_OR_RETURN(buffers.hidden, make(shard_.feed_forward.count, Precision::kNarrow));
+  return buffers;
+}
+
+}  // namespace repartee
