@@ -99,6 +99,15 @@ absl::StatusOr<Regex> Regex::Compile(std::string_view pattern) {
   return regex;
 }
 
+std::string Regex::Quote(std::string_view text) {
+  std::string pattern;
+  for (const char byte : text) {
+    if (absl::ascii_ispunct(byte)) pattern += '\\';
+    pattern += byte;
+  }
+  return pattern;
+}
+
 bool Regex::Finds(std::string_view text) const {
   return !text.empty() && matcher.Match(code_.get(), text, 0) >= 0;
 }

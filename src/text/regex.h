@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -17,6 +18,9 @@ class Regex {
   // Patterns are written for Oniguruma. Syntax that PCRE2 would read differently is refused, and so
   // is a pattern that can match nothing at all.
   static absl::StatusOr<Regex> Compile(std::string_view pattern);
+
+  // A pattern that matches just `text`.
+  static std::string Quote(std::string_view text);
 
   bool Finds(std::string_view text) const;
   // Visits each match and each stretch between matches, in order, until a visit fails.

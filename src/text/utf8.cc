@@ -2,6 +2,9 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
+#include <array>
+
 #include "absl/strings/str_cat.h"
 
 namespace repartee {
@@ -55,6 +58,12 @@ Utf8Character LastCharacter(std::string_view bytes) {
   const std::string_view last = LastSequence(bytes);
   const Utf8Character character = FirstCharacter(last);
   return character.size == last.size() ? character : Utf8Character{.code = -1, .size = 1};
+}
+
+void AppendUtf8(int code, std::string& text) {
+  std::array<utf8proc_uint8_t, kLongestCharacter> bytes{};
+  const utf8proc_ssize_t size = utf8proc_encode_char(code, bytes.data());
+  text.append(reinterpret_cast<const char*>(bytes.data()), size);
 }
 
 bool IsValidUtf8(std::string_view bytes) { return ValidPrefixSize(bytes) == bytes.size(); }

@@ -32,6 +32,9 @@ struct Utf8Character {
 Utf8Character FirstCharacter(std::string_view bytes);
 Utf8Character LastCharacter(std::string_view bytes);
 
+// `code` must be a Unicode scalar value.
+void AppendUtf8(int code, std::string& text);
+
 // Removes Unicode's White_Space characters from one end of `text`.
 std::string_view TrimLeadingSpace(std::string_view text);
 std::string_view TrimTrailingSpace(std::string_view text);
