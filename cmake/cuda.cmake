@@ -14,7 +14,7 @@ if(REPARTEE_CUDA)
   if(NOT CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
   endif()
-  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_STANDARD 17)  # CMake learnt CUDA 20 in 3.25.2, and Debian 12 has 3.25.1.
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
 endif()
