@@ -1,0 +1,79 @@
+#include "src/dialog/final_check.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "src/base/status.h"
+#include "src/dialog/ranking.h"
+#include "src/dialog/wording.h"
+
+namespace repartee {
+namespace {
+
+std::string Presentable(const Utterance& utterance) {
+  return std::string(utterance.finished ? utterance.text : WholeSentences(utterance.text));
+}
+
+void AddStep(const Finding& finding, bool withheld, bool reveal, v1::Reply& reply) {
+  v1::ResearchStep& step = *reply.add_research();
+  step.set_withheld(withheld);
+  if (withheld && !reveal) return;
+  step.set_query(finding.query);
+  if (!finding.result) return;
+  v1::ToolResult& result = *step.add_results();
+  result.set_tool(finding.result->tool);
+  result.set_text(finding.result->text);
+  result.set_title(finding.result->title);
+  result.set_url(finding.result->url);
+}
+
+void CiteIfUsed(const ToolResult& source, std::string_view question, v1::Reply& reply) {
+  const auto same_url = [&](const v1::Citation& cited) { return cited.url() == source.url; };
+  if (source.url.empty() || std::ranges::any_of(reply.citations(), same_url)) return;
+  if (!DrawsOn(reply.text(), question, source.title + " " + source.text)) return;
+  v1::Citation& citation = *reply.add_citations();
+  citation.set_url(source.url);
+  citation.set_title(source.title);
+}
+
+void SetText(const RatedUtterance& utterance, v1::Reply& reply) {
+  reply.set_text(utterance.text);
+  reply.set_truncated(!utterance.finished);
+  *reply.mutable_scores() = *utterance.rating.scores;
+  reply.mutable_usage()->set_reply_tokens(utterance.rating.tokens);
+}
+
+}  // namespace
+
+absl::Status CheckAndFinish(const Draft& draft, const RatedUtterance& chosen,
+                            const Research& research, const v1::Options& options,
+                            bool reveal_filtered_text, Speaker& speaker, v1::Reply& reply) {
+  const Utterance& latest = research.rewrite ? *research.rewrite : chosen;
+  const std::string text = Presentable(latest);
+  const bool changed = research.rewrite || text != chosen.text;
+  std::vector<std::string> unchecked;
+  for (const Finding& finding : research.findings) unchecked.push_back(finding.query);
+  if (changed) unchecked.push_back(text);
+  if (!unchecked.empty()) speaker.Announce(v1::CHECKING);
+  ASSIGN_OR_RETURN(const std::vector<Rating> ratings, speaker.Rate(draft.prompt.tokens, unchecked));
+
+  const bool safe = !changed || IsSafe(ratings.back(), options);
+  const bool accepted = changed && safe && !TrimSpace(text).empty();
+  SetText(accepted ? RatedUtterance{{text, latest.finished}, ratings.back()} : chosen, reply);
+  reply.set_outcome(!research.rewrite ? v1::ANSWERED
+                    : accepted        ? v1::RESEARCHED
+                                      : v1::REWRITE_REJECTED);
+  // An unsafe rewrite may only have quoted its evidence.
+  const bool tainted = research.rewrite && !safe;
+  for (size_t i = 0; i < research.findings.size(); ++i) {
+    const Finding& finding = research.findings[i];
+    AddStep(finding, tainted || !IsSafe(ratings[i], options), reveal_filtered_text, reply);
+    if (reply.outcome() == v1::RESEARCHED && finding.result) {
+      CiteIfUsed(*finding.result, draft.conversation.turns.back().text, reply);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace repartee

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "src/dialog/config.h"
+#include "src/dialog/dialog.h"
+#include "tests/dialog/scripted_generator.h"
+
+namespace repartee {
+
+// Everything that a Dialog needs, with no model: a token for each byte, a ScriptedGenerator, the
+// real calculator, and a retrieval tool that gives `passages` for any query that starts "find".
+// Change the public members, then call Create. This must outlive the Dialog.
+class ScriptedDialog {
+ public:
+  explicit ScriptedDialog(const std::string& format_name = "chatml", int window = 16384)
+      : tokenizer(ChatFormat::ByteTokenizerFor(format_name).value()),
+        format(ChatFormat::Named(format_name, *tokenizer).value()),
+        generator(*tokenizer, window),
+        toolset_(Tools(passages)) {}
+
+  absl::StatusOr<std::unique_ptr<Dialog>> Create() {
+    return Dialog::Create(config, {.generator = &generator,
+                                   .tokenizer = tokenizer.get(),
+                                   .format = &format,
+                                   .tuning = tuning,
+                                   .toolset = &toolset_,
+                                   .tools = tools});
+  }
+
+  const std::unique_ptr<Tokenizer> tokenizer;
+  ChatFormat format;
+  ScriptedGenerator generator;
+  v1::DialogConfig config = LoadConfig().value().dialog();
+  Tuning tuning;
+  std::vector<ToolResult> passages;
+  std::vector<std::string> tools = {"calculator", "retrieval"};
+
+ private:
+  struct ScriptedTool : Tool {
+    explicit ScriptedTool(const std::vector<ToolResult>& passages) : passages(passages) {}
+    absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query) const override {
+      return query.starts_with("find") ? passages : calculator->Query(query).results;
+    }
+    const std::vector<ToolResult>& passages;
+    std::unique_ptr<Toolset> calculator = Toolset::Create({}).value();
+  };
+
+  static std::vector<std::unique_ptr<Tool>> Tools(const std::vector<ToolResult>& passages) {
+    std::vector<std::unique_ptr<Tool>> tools;
+    tools.push_back(std::make_unique<ScriptedTool>(passages));
+    return tools;
+  }
+
+  Toolset toolset_;
+};
+
+}  // namespace repartee
