@@ -1,0 +1,6 @@
+repartee_library(ranks SOURCES shared_steps.cc watchdog.cc DEPS repartee_backend)
+
+find_package(MPI REQUIRED COMPONENTS C)
+repartee_library(mpi SOURCES mpi_group.cc DEPS repartee_ranks)
+target_link_libraries(repartee_mpi PRIVATE MPI::MPI_C)
+target_compile_definitions(repartee_mpi PRIVATE OMPI_SKIP_MPICXX)

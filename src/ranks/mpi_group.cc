@@ -1,0 +1,266 @@
+#include "src/ranks/mpi_group.h"
+
+#include <mpi.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "src/base/status.h"
+
+namespace repartee {
+namespace {
+
+// A wait spins at first, then naps for a fixed share of the time waited so far. MPI's own blocking
+// calls spin for ever, and cannot be interrupted.
+constexpr std::chrono::microseconds kSpin{300};
+constexpr int kWaitPerNap = 16;
+constexpr std::chrono::milliseconds kLongestNap{10};
+
+// Every transport sends this much without waiting for the receiver.
+constexpr int kLongestNote = 2000;
+
+absl::Status Check(int result) {
+  if (result == MPI_SUCCESS) return absl::OkStatus();
+  char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  MPI_Error_string(result, text, &length);
+  return absl::UnavailableError(absl::StrCat("MPI failed: ", text));
+}
+
+int NumberInEnvironment(const char* name, int fallback) {
+  const char* text = std::getenv(name);
+  int number = 0;
+  return text != nullptr && absl::SimpleAtoi(text, &number) ? number : fallback;
+}
+
+// Defaults, which the environment overrides, for ranks that this process starts on its own host.
+void ConfigureSpawning() {
+  for (const auto& [name, value] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+           {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+           {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+           {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+           {"OMPI_MCA_mpi_yield_when_idle", "0"},
+           {"OMPI_MCA_orte_execute_quiet", "1"},
+           // Shared memory does not reach from a process to those that it spawns.
+           {"OMPI_MCA_pml", "ob1"},
+           {"OMPI_MCA_btl", "self,tcp"},
+           {"OMPI_MCA_btl_tcp_if_include", "lo"},
+           {"OMPI_MCA_oob_tcp_if_include", "lo"},
+           // Open MPI otherwise looks for ssh, and fails where there is none.
+           {"OMPI_MCA_plm", "isolated"}}) {
+    setenv(name, value, /*overwrite=*/0);
+  }
+}
+
+absl::StatusOr<MPI_Comm> Spawn(int count) {
+  std::error_code error;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error) return absl::InternalError("cannot find this program: " + error.message());
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "ompi_stdin_target", "none");
+  MPI_Comm children = MPI_COMM_NULL;
+  const int result = MPI_Comm_spawn(program.c_str(), MPI_ARGV_NULL, count, info, 0, MPI_COMM_SELF,
+                                    &children, MPI_ERRCODES_IGNORE);
+  MPI_Info_free(&info);
+  RETURN_IF_ERROR(Check(result));
+  return children;
+}
+
+class MpiGroup final : public RankGroup {
+ public:
+  ~MpiGroup() override {
+    if (leader_pidfd_ >= 0) close(leader_pidfd_);
+  }
+
+  absl::Status Join(int spawn) {
+    int threading = 0;
+    RETURN_IF_ERROR(Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading)));
+    if (threading < MPI_THREAD_MULTIPLE) {
+      return absl::FailedPreconditionError("this MPI library lacks MPI_THREAD_MULTIPLE");
+    }
+    for (MPI_Comm inherited : {MPI_COMM_WORLD, MPI_COMM_SELF}) {
+      MPI_Comm_set_errhandler(inherited, MPI_ERRORS_RETURN);
+    }
+    MPI_Comm relatives = MPI_COMM_NULL;
+    MPI_Comm_get_parent(&relatives);
+    const bool spawned = relatives != MPI_COMM_NULL;
+    if (spawn > 0) {
+      ASSIGN_OR_RETURN(relatives, Spawn(spawn));
+    }
+    if (relatives != MPI_COMM_NULL) {
+      RETURN_IF_ERROR(Check(MPI_Intercomm_merge(relatives, /*high=*/spawned, &all_)));
+      MPI_Comm_set_errhandler(all_, MPI_ERRORS_RETURN);
+    }
+    MPI_Comm_rank(all_, &rank_);
+    MPI_Comm_size(all_, &size_);
+    MPI_Comm host = MPI_COMM_NULL;
+    RETURN_IF_ERROR(
+        Check(MPI_Comm_split_type(all_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host)));
+    MPI_Comm_rank(host, &local_rank_);
+    MPI_Comm_size(host, &local_size_);
+    MPI_Comm_free(&host);
+
+    ASSIGN_OR_RETURN(const int leader_pid, Greet());
+    if (spawned) leader_pidfd_ = static_cast<int>(syscall(SYS_pidfd_open, leader_pid, 0));
+    return absl::OkStatus();
+  }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+  int local_rank() const override { return local_rank_; }
+  int local_size() const override { return local_size_; }
+
+  // MPI's own sum picks its order of additions by a value's place and the buffer's size.
+  absl::Status AllReduce(std::span<float> values) override {
+    const int count = static_cast<int>(values.size());
+    parts_.resize(values.size() * size_);
+    RETURN_IF_ERROR(Collective([&](MPI_Request* request) {
+      return MPI_Iallgather(values.data(), count, MPI_FLOAT, parts_.data(), count, MPI_FLOAT, all_,
+                            request);
+    }));
+    std::copy_n(parts_.begin(), count, values.begin());
+    for (size_t rank = 1; rank < static_cast<size_t>(size_); ++rank) {
+      std::transform(values.begin(), values.end(), parts_.data() + rank * count, values.begin(),
+                     std::plus());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Broadcast(std::span<std::byte> bytes) override {
+    return Collective([&](MPI_Request* request) {
+      return MPI_Ibcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, all_, request);
+    });
+  }
+
+  absl::Status Leave() override {
+    RETURN_IF_ERROR(Collective([&](MPI_Request* request) { return MPI_Ibarrier(all_, request); }));
+    Interrupt();
+    return Check(MPI_Finalize());
+  }
+
+  // A note's tag is its status code.
+  void Send(int rank, const absl::Status& status) override {
+    const std::lock_guard lock(notes_mutex_);
+    if (interrupted_) return;
+    std::string_view text;
+    if (!status.ok()) text = sent_.emplace_back(status.message().substr(0, kLongestNote));
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (MPI_Isend(text.data(), static_cast<int>(text.size()), MPI_CHAR, rank,
+                  static_cast<int>(status.code()), all_, &request) == MPI_SUCCESS) {
+      MPI_Request_free(&request);
+    }
+  }
+
+  std::optional<Note> Receive() override {
+    const std::lock_guard lock(notes_mutex_);
+    if (interrupted_) return std::nullopt;
+    int found = 0;
+    MPI_Status envelope;
+    // A probe that finds nothing reads the network, so a second may find what it read.
+    for (int attempt = 0; attempt < 2 && found == 0; ++attempt) {
+      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, all_, &found, &envelope);
+    }
+    if (found == 0) return std::nullopt;
+    char text[kLongestNote + 1] = {};
+    MPI_Recv(text, kLongestNote, MPI_CHAR, envelope.MPI_SOURCE, envelope.MPI_TAG, all_,
+             MPI_STATUS_IGNORE);
+    return Note{envelope.MPI_SOURCE, {static_cast<absl::StatusCode>(envelope.MPI_TAG), text}};
+  }
+
+  int64_t collectives() const override { return collectives_; }
+
+  // No MPI call follows, so none touches the buffer of a collective that is left unfinished.
+  void Interrupt() override {
+    const std::lock_guard lock(notes_mutex_);
+    interrupted_ = true;
+  }
+
+  // Open MPI kills every process that it started when one of them fails, but it did not start a
+  // rank 0 that spawned the others.
+  void Kill(int rank) override {
+    if (rank == 0 && leader_pidfd_ >= 0) {
+      syscall(SYS_pidfd_send_signal, leader_pidfd_, SIGKILL, nullptr, 0);
+    }
+  }
+
+ private:
+  // Returns rank 0's process id. It also opens the connections that notes take, so that a rank's
+  // last note leaves at once.
+  absl::StatusOr<int> Greet() {
+    int pid = getpid();
+    if (rank_ > 0)
+      RETURN_IF_ERROR(Check(MPI_Recv(&pid, 1, MPI_INT, 0, 0, all_, MPI_STATUS_IGNORE)));
+    for (int rank = 1; rank_ == 0 && rank < size_; ++rank) {
+      RETURN_IF_ERROR(Check(MPI_Ssend(&pid, 1, MPI_INT, rank, 0, all_)));
+    }
+    return pid;
+  }
+
+  absl::Status Collective(const std::function<int(MPI_Request*)>& start) {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point began = Clock::now();
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (!interrupted_) RETURN_IF_ERROR(Check(start(&request)));
+    while (!interrupted_) {
+      int done = 0;
+      RETURN_IF_ERROR(Check(MPI_Test(&request, &done, MPI_STATUS_IGNORE)));
+      if (done != 0) {
+        ++collectives_;
+        return absl::OkStatus();
+      }
+      if (const Clock::duration waited = Clock::now() - began; waited > kSpin) {
+        std::this_thread::sleep_for(std::min<Clock::duration>(waited / kWaitPerNap, kLongestNap));
+      }
+    }
+    return absl::UnavailableError("the ranks have stopped");
+  }
+
+  MPI_Comm all_ = MPI_COMM_WORLD;
+  int rank_ = 0;
+  int size_ = 1;
+  int local_rank_ = 0;
+  int local_size_ = 1;
+  int leader_pidfd_ = -1;
+  std::vector<float> parts_;  // [rank, value]
+  std::atomic<int64_t> collectives_ = 0;
+  std::atomic<bool> interrupted_ = false;
+  std::mutex notes_mutex_;
+  std::list<std::string> sent_;  // MPI may still be reading these.
+};
+
+}  // namespace
+
+MpiLaunch FindMpiLaunch() {
+  return {.ranks = NumberInEnvironment("OMPI_COMM_WORLD_SIZE", 1),
+          .follower = std::getenv("OMPI_PARENT_PORT") != nullptr ||
+                      NumberInEnvironment("OMPI_COMM_WORLD_RANK", 0) > 0};
+}
+
+absl::StatusOr<std::unique_ptr<RankGroup>> JoinMpiGroup(int spawn) {
+  int initialised = 0;
+  MPI_Initialized(&initialised);
+  if (initialised != 0) {
+    return absl::FailedPreconditionError("a process can join a group of ranks only once");
+  }
+  if (spawn > 0) ConfigureSpawning();
+  auto group = std::make_unique<MpiGroup>();
+  RETURN_IF_ERROR(group->Join(spawn));
+  return group;
+}
+
+}  // namespace repartee
