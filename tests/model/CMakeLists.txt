@@ -1,0 +1,2 @@
+repartee_library(reference_logits SOURCES reference_logits.cc DEPS repartee_checkpoint)
+repartee_library(thread_ranks SOURCES thread_ranks.cc DEPS repartee_backend)

@@ -1,0 +1,118 @@
+#include "tests/model/reference_logits.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "src/base/status.h"
+#include "src/checkpoint/checkpoint.h"
+#include "src/checkpoint/safetensors.h"
+
+namespace repartee {
+namespace {
+
+absl::StatusOr<std::vector<float>> ReadWhole(const StoredTensor::Map& tensors, const char* name) {
+  if (!tensors.contains(name)) return absl::NotFoundError(absl::StrCat("no reference ", name));
+  const StoredTensor& tensor = tensors.at(name);
+  const int64_t rows = tensor.shape().size() == 2 ? tensor.shape().front() : 1;
+  const int64_t columns = tensor.shape().back();
+  std::vector<float> values(rows * columns);
+  RETURN_IF_ERROR(tensor.Read({0, rows}, {0, columns}, values.data()));
+  return values;
+}
+
+}  // namespace
+
+absl::StatusOr<ReferenceLogits> ReadReferenceLogits(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(const StoredTensor::Map tensors, StoredTensor::Open(file));
+  ASSIGN_OR_RETURN(const std::vector<float> tokens, ReadWhole(tensors, "tokens"));
+  ASSIGN_OR_RETURN(const std::vector<float> positions, ReadWhole(tensors, "positions"));
+  ReferenceLogits reference{.tokens = {tokens.begin(), tokens.end()},
+                            .positions = {positions.begin(), positions.end()}};
+  ASSIGN_OR_RETURN(reference.logits, ReadWhole(tensors, "logits"));
+  return reference;
+}
+
+absl::StatusOr<std::unique_ptr<Transformer>> LoadModel(const std::string& model, Backend& backend,
+                                                       int pages, const Communicator& ranks) {
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, FindCheckpoint(model));
+  ASSIGN_OR_RETURN(const std::unique_ptr<WeightSource> weights, OpenWeights(checkpoint));
+  return Transformer::Load(checkpoint.config, *weights, backend,
+                           {.pages = pages, .rank = ranks.rank(), .ranks = ranks.size()});
+}
+
+absl::StatusOr<std::vector<float>> StepLogits(Transformer& model, Backend& backend,
+                                              const Batch& batch) {
+  const ExecutorCapacity capacity = model.capacity();
+  RETURN_IF_ERROR(CheckBatch(batch, capacity.step, capacity.pages, capacity.token_count));
+  RETURN_IF_ERROR(model.Submit(batch));
+  RETURN_IF_ERROR(model.Collect().status());
+  std::vector<float> logits(batch.readouts.size() * model.config().vocabulary);
+  if (!logits.empty()) RETURN_IF_ERROR(backend.Download(model.logits(), logits));
+  return logits;
+}
+
+Batch SequenceBatch(std::span<const Token> tokens, int first, int count) {
+  Batch batch;
+  for (int position = first; position < first + count; ++position) {
+    batch.rows.push_back({.token = tokens[position], .position = position, .slot = position});
+  }
+  batch.spans.push_back({.row_count = count, .key_count = first + count});
+  batch.pages.resize(CeilDiv(first + count, kPageSize));
+  std::iota(batch.pages.begin(), batch.pages.end(), 0);
+  return batch;
+}
+
+absl::StatusOr<std::vector<float>> SequenceLogits(Transformer& model, Backend& backend,
+                                                  std::span<const Token> tokens,
+                                                  std::span<const int> positions, int chunk) {
+  constexpr int kSingleRows = 3;
+  const StepLimits limits = model.capacity().step;
+  chunk = std::min({chunk, limits.rows, limits.readouts});
+  const int length = tokens.size();
+  std::vector<float> all;
+  for (int first = 0; first < length;) {
+    const int count = std::clamp(length - kSingleRows - first, 1, chunk);
+    Batch batch = SequenceBatch(tokens, first, count);
+    for (const int position : positions) {
+      if (position >= first && position < first + count) batch.readouts.push_back(position - first);
+    }
+    ASSIGN_OR_RETURN(const std::vector<float> logits, StepLogits(model, backend, batch));
+    all.insert(all.end(), logits.begin(), logits.end());
+    first += count;
+  }
+  return all;
+}
+
+float LargestDifference(std::span<const float> a, std::span<const float> b) {
+  if (a.size() != b.size()) return INFINITY;
+  float largest = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    const float difference = std::abs(a[i] - b[i]);
+    if (!std::isfinite(difference)) return INFINITY;
+    largest = std::max(largest, difference);
+  }
+  return largest;
+}
+
+absl::StatusOr<float> LogitError(const std::string& model, const std::filesystem::path& reference,
+                                 Backend& backend, const Communicator& ranks) {
+  ASSIGN_OR_RETURN(const ReferenceLogits expected, ReadReferenceLogits(reference));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Transformer> transformer,
+                   LoadModel(model, backend, CeilDiv(expected.tokens.size(), kPageSize), ranks));
+  ASSIGN_OR_RETURN(const std::vector<float> logits,
+                   SequenceLogits(*transformer, backend, expected.tokens, expected.positions));
+  return LargestDifference(logits, expected.logits);
+}
+
+absl::Status CheckFixture(const std::filesystem::path& folder, Backend& backend, float tolerance,
+                          const Communicator& ranks) {
+  ASSIGN_OR_RETURN(const float error,
+                   LogitError(folder, folder / "reference.safetensors", backend, ranks));
+  if (error <= tolerance) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("the logits of ", folder.filename().string(),
+                                          " differ by ", error, "; the tolerance is ", tolerance));
+}
+
+}  // namespace repartee
