@@ -1,10 +1,20 @@
-// Early returns for absl::Status and absl::StatusOr.
+// Context and early returns for absl::Status and absl::StatusOr.
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+
+namespace repartee {
+
+// Puts "`context`: " before the message of a failure. An OK status stays as it is.
+inline absl::Status Annotate(const std::string& context, const absl::Status& status) {
+  return {status.code(), context + ": " + std::string(status.message())};
+}
+
+}  // namespace repartee
 
 #define RETURN_IF_ERROR(expression)                                         \
   do {                                                                      \

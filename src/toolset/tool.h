@@ -21,6 +21,8 @@ class Tool {
  public:
   virtual ~Tool() = default;
 
+  virtual std::string name() const = 0;
+
   // Results come best first. A query that is not for this tool gives none; one that is, but
   // cannot be answered, gives an error.
   virtual absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query) const = 0;
