@@ -72,7 +72,10 @@ TEST_P(ReadOut, TakesATopKAboveTheVocabulary) {
   ExpectRandomHead(2, 37, kWidth, {36, 37, 38, kMaxTopK});
 }
 
-TEST_P(ReadOut, TakesALargeVocabulary) { ExpectRandomHead(2, 151'936, 8, {40, kMaxTopK}); }
+TEST_P(ReadOut, TakesALargeVocabulary) {
+  if (GetParam().loads_slowly) GTEST_SKIP() << "loading this many rows would take too long";
+  ExpectRandomHead(2, 151'936, 8, {40, kMaxTopK});
+}
 
 TEST_P(ReadOut, GreedyAndNarrowDrawsGiveTheLargestLogit) {
   Batch batch = Questions(1, 500, {});

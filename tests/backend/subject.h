@@ -16,6 +16,7 @@ struct Subject {
   WeightFormat weights = WeightFormat::kF32;
   // When this fails, the tests are skipped with its message.
   absl::Status (*find_device)() = absl::OkStatus;
+  bool loads_slowly = false;  // Too slowly for a vocabulary of real size.
 
   friend void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
 };
