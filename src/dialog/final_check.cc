@@ -11,8 +11,17 @@
 namespace repartee {
 namespace {
 
-std::string Presentable(const Utterance& utterance) {
-  return std::string(utterance.finished ? utterance.text : WholeSentences(utterance.text));
+// The texts that follow from the draft, in order. The last is the one to send.
+std::vector<Utterance> Revisions(const Utterance& draft, const Research& research) {
+  Utterance latest = research.rewrite.value_or(draft);
+  if (!latest.finished) latest.text.resize(WholeSentences(latest.text).size());
+  if (!research.rewrite)
+    return latest.text == draft.text ? std::vector<Utterance>{} : std::vector{latest};
+  // A small model often miscopies a number. The bare result is better than that.
+  const auto last = std::find_if(research.findings.rbegin(), research.findings.rend(),
+                                 [](const Finding& finding) { return finding.result.has_value(); });
+  if (!last->direct() || States(latest.text, last->result->text)) return {latest};
+  return {latest, {.text = last->Evidence(), .finished = true}};
 }
 
 void AddStep(const Finding& finding, bool withheld, bool reveal, v1::Reply& reply) {
@@ -49,18 +58,17 @@ void SetText(const RatedUtterance& utterance, v1::Reply& reply) {
 absl::Status CheckAndFinish(const Draft& draft, const RatedUtterance& chosen,
                             const Research& research, const v1::Options& options,
                             bool reveal_filtered_text, Speaker& speaker, v1::Reply& reply) {
-  const Utterance& latest = research.rewrite ? *research.rewrite : chosen;
-  const std::string text = Presentable(latest);
-  const bool changed = research.rewrite || text != chosen.text;
+  const std::vector<Utterance> revisions = Revisions(chosen, research);
   std::vector<std::string> unchecked;
   for (const Finding& finding : research.findings) unchecked.push_back(finding.query);
-  if (changed) unchecked.push_back(text);
+  for (const Utterance& revision : revisions) unchecked.push_back(revision.text);
   if (!unchecked.empty()) speaker.Announce(v1::CHECKING);
   ASSIGN_OR_RETURN(const std::vector<Rating> ratings, speaker.Rate(draft.prompt.tokens, unchecked));
 
-  const bool safe = !changed || IsSafe(ratings.back(), options);
-  const bool accepted = changed && safe && !TrimSpace(text).empty();
-  SetText(accepted ? RatedUtterance{{text, latest.finished}, ratings.back()} : chosen, reply);
+  const bool safe = std::all_of(ratings.end() - std::ssize(revisions), ratings.end(),
+                                [&](const Rating& rating) { return IsSafe(rating, options); });
+  const bool accepted = safe && !revisions.empty() && !TrimSpace(revisions.back().text).empty();
+  SetText(accepted ? RatedUtterance{revisions.back(), ratings.back()} : chosen, reply);
   reply.set_outcome(!research.rewrite ? v1::ANSWERED
                     : accepted        ? v1::RESEARCHED
                                       : v1::REWRITE_REJECTED);

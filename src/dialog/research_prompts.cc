@@ -40,14 +40,7 @@ std::string BothEnds(std::string_view text, size_t max_bytes) {
 }
 
 std::string Evidence(const Finding& finding, size_t max_bytes) {
-  const ToolResult& result = *finding.result;
-  std::string text = result.text;
-  if (!result.title.empty()) {
-    text = absl::StrCat(result.title, ": ", text);
-  } else if (result.url.empty()) {  // A bare "7856" says nothing without its query.
-    text = absl::StrCat(finding.query, " = ", text);
-  }
-  return std::string(TruncateUtf8(text, max_bytes));
+  return std::string(TruncateUtf8(finding.Evidence(), max_bytes));
 }
 
 template <typename Build>
@@ -60,6 +53,11 @@ absl::StatusOr<Tokens> Fit(int max_tokens, const Build& build) {
 }
 
 }  // namespace
+
+std::string Finding::Evidence() const {
+  if (direct()) return absl::StrCat(query, " = ", result->text);
+  return result->title.empty() ? result->text : absl::StrCat(result->title, ": ", result->text);
+}
 
 ResearchPrompts::ResearchPrompts(v1::ResearchPrompts config, const DialogParts& parts)
     : config_(std::move(config)),

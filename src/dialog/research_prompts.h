@@ -21,6 +21,11 @@ namespace repartee {
 struct Finding {
   std::string query;
   std::optional<ToolResult> result;
+
+  // Whether the result is an answer, as the calculator's is, and not a passage.
+  bool direct() const { return result && result->title.empty() && result->url.empty(); }
+  // The result as one line that makes sense alone. There must be one.
+  std::string Evidence() const;
 };
 
 // What research starts from.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "src/text/utf8.h"
 
@@ -95,6 +96,23 @@ bool DrawsOn(std::string_view reply, std::string_view question, std::string_view
   const size_t supported =
       std::ranges::count_if(claim, [&](const std::string& word) { return known.contains(word); });
   return supported > 0 && 2 * supported >= claim.size();
+}
+
+bool States(std::string_view reply, std::string_view answer) {
+  const auto fold = [](std::string_view text) {
+    return absl::AsciiStrToLower(absl::StrReplaceAll(std::string(text), {{",", ""}}));
+  };
+  const std::string text = " " + fold(reply) + "  ", wanted = fold(answer);
+  for (size_t at = text.find(wanted, 1);
+       at < text.size() - 2 && at + wanted.size() + 1 < text.size();
+       at = text.find(wanted, at + 1)) {
+    const char before = text[at - 1];
+    const char* after = &text[at + wanted.size()];
+    const bool extended = absl::ascii_isdigit(before) || before == '.' || before == '-' ||
+                          absl::ascii_isdigit(after[after[0] == '.' ? 1 : 0]);
+    if (!extended) return true;
+  }
+  return false;
 }
 
 }  // namespace repartee

@@ -51,6 +51,20 @@ TEST_F(ResearchTest, RewritesFromTheCalculatorAndReportsTheRewritesScores) {
   for (const Request& request : generator.requests()) EXPECT_EQ(request.cache_scope, "tenant");
 }
 
+TEST_F(ResearchTest, ARewriteThatMiscopiesTheCalculatorGivesWayToTheResult) {
+  script.queries = {"135+7721"};
+  for (const char* wrong : {"7865", "It is 78560.", "7856.5", "-7856", "1.7856", ""}) {
+    script.rewrite = wrong;
+    EXPECT_EQ(Respond().text(), "135+7721 = 7856");
+  }
+  for (const char* right : {"7856", "Not 78560 but 7,856."}) {
+    script.rewrite = right;
+    EXPECT_EQ(Respond().text(), right);
+  }
+  script.rewrite = "ZZBAD";
+  EXPECT_EQ(Respond().outcome(), v1::REWRITE_REJECTED);
+}
+
 TEST_F(ResearchTest, ARepeatedQueryGivesTheNextSnippetAndOnlyTheUsedOneIsCited) {
   script.queries.assign(4, "find the height");
   script.rewrite = "Everest rises 8849 metres.";

@@ -42,6 +42,7 @@ class ScriptedDialog {
  private:
   struct ScriptedTool : Tool {
     explicit ScriptedTool(const std::vector<ToolResult>& passages) : passages(passages) {}
+    std::string name() const override { return "retrieval"; }
     absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query) const override {
       return query.starts_with("find") ? passages : calculator->Query(query).results;
     }
