@@ -1,0 +1,28 @@
+find_package(Boost REQUIRED)
+pkg_check_modules(toolset_libraries REQUIRED IMPORTED_TARGET GLOBAL libcmark re2 sqlite3 udunits)
+
+repartee_library(toolset
+  SOURCES
+    calculator/calculator.cc
+    calculator/expression.cc
+    calculator/functions.cc
+    calculator/lexer.cc
+    calculator/number.cc
+    calculator/phrasing.cc
+    calculator/quantity.cc
+    calculator/units.cc
+    index_builder.cc
+    retrieval/database.cc
+    retrieval/draft_file.cc
+    retrieval/index_format.cc
+    retrieval/json_lines_reader.cc
+    retrieval/line_reader.cc
+    retrieval/markdown_reader.cc
+    retrieval/passage.cc
+    retrieval/readers.cc
+    retrieval/retrieval.cc
+    retrieval/snippet.cc
+    retrieval/sources.cc
+    toolset.cc
+  DEPS repartee_base repartee_utf8 absl::cleanup absl::time Boost::headers
+    nlohmann_json::nlohmann_json PkgConfig::toolset_libraries)

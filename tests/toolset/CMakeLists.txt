@@ -1,0 +1,3 @@
+repartee_test(toolset_test
+  SOURCES calculator_test.cc index_builder_test.cc retrieval_test.cc
+  DEPS repartee_toolset)

@@ -1,0 +1,103 @@
+#include "src/toolset/retrieval/database.h"
+
+#include <sqlite3.h>
+
+#include "absl/time/clock.h"
+#include "src/base/status.h"
+
+namespace repartee::retrieval {
+namespace {
+
+absl::Status LastError(sqlite3* database) {
+  const char* message = sqlite3_errmsg(database);
+  switch (sqlite3_errcode(database)) {
+    case SQLITE_CANTOPEN:
+      return absl::ErrnoToStatus(sqlite3_system_errno(database), "cannot open the index");
+    case SQLITE_INTERRUPT:
+      return absl::DeadlineExceededError("the search took too long");
+    case SQLITE_NOTADB:
+      return absl::InvalidArgumentError(message);
+    case SQLITE_CORRUPT:
+      return absl::DataLossError("the index is damaged; delete it and build it again");
+    case SQLITE_FULL:
+      return absl::ResourceExhaustedError("the disk is full");
+    default:
+      return absl::InternalError(message);
+  }
+}
+
+}  // namespace
+
+Statement::Statement(sqlite3_stmt* handle) : handle_(handle, sqlite3_finalize) {}
+
+absl::StatusOr<bool> Statement::Start(std::initializer_list<SqlValue> parameters) {
+  sqlite3_reset(handle_.get());
+  int position = 0;
+  for (const SqlValue& parameter : parameters) {
+    const auto* text = std::get_if<std::string_view>(&parameter);
+    const int code = text ? sqlite3_bind_text64(handle_.get(), ++position, text->data(),
+                                                text->size(), SQLITE_TRANSIENT, SQLITE_UTF8)
+                          : sqlite3_bind_int64(handle_.get(), ++position, std::get<0>(parameter));
+    if (code != SQLITE_OK) return LastError(sqlite3_db_handle(handle_.get()));
+  }
+  return NextRow();
+}
+
+absl::StatusOr<bool> Statement::NextRow() {
+  const int code = sqlite3_step(handle_.get());
+  if (code != SQLITE_ROW && code != SQLITE_DONE) return LastError(sqlite3_db_handle(handle_.get()));
+  return code == SQLITE_ROW;
+}
+
+int64_t Statement::Integer(int column) const { return sqlite3_column_int64(handle_.get(), column); }
+
+std::string Statement::Text(int column) const {
+  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(handle_.get(), column));
+  return text ? std::string(text, sqlite3_column_bytes(handle_.get(), column)) : "";
+}
+
+Database::Database(sqlite3* handle) : handle_(handle, sqlite3_close_v2) {}
+
+absl::StatusOr<Database> Database::Open(const std::filesystem::path& path, Mode mode) {
+  // With a folder in front, no name reads as a URI or as ":memory:".
+  const std::filesystem::path file = "." / path;
+  const int access = mode == kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+  sqlite3* handle = nullptr;
+  const int code =
+      sqlite3_open_v2(file.c_str(), &handle, access | SQLITE_OPEN_NOMUTEX, "unix-none");
+  Database database(handle);
+  if (code != SQLITE_OK) return LastError(handle);
+  return database;
+}
+
+absl::Status Database::Execute(const std::string& script) {
+  const int code = sqlite3_exec(handle_.get(), script.c_str(), nullptr, nullptr, nullptr);
+  return code == SQLITE_OK ? absl::OkStatus() : LastError(handle_.get());
+}
+
+absl::StatusOr<Statement> Database::Prepare(const std::string& sql) {
+  sqlite3_stmt* statement = nullptr;
+  if (sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr) != SQLITE_OK) {
+    return LastError(handle_.get());
+  }
+  return Statement(statement);
+}
+
+absl::StatusOr<int64_t> Database::SelectInteger(const std::string& sql) {
+  ASSIGN_OR_RETURN(Statement statement, Prepare(sql));
+  RETURN_IF_ERROR(statement.Start().status());
+  return statement.Integer(0);
+}
+
+int64_t Database::LastRowId() const { return sqlite3_last_insert_rowid(handle_.get()); }
+
+void Database::SetDeadline(absl::Time deadline) {
+  constexpr int kInstructionsBetweenChecks = 10'000;
+  deadline_ = std::make_unique<absl::Time>(deadline);
+  const auto is_late = [](void* time) -> int {
+    return absl::Now() > *static_cast<absl::Time*>(time);
+  };
+  sqlite3_progress_handler(handle_.get(), kInstructionsBetweenChecks, is_late, deadline_.get());
+}
+
+}  // namespace repartee::retrieval

@@ -1,0 +1,61 @@
+// A thin owner of SQLite's handles. Neither class is thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace repartee::retrieval {
+
+using SqlValue = std::variant<int64_t, std::string_view>;
+
+// Must not outlive its database.
+class Statement {
+ public:
+  // Runs the statement afresh. Returns whether there is a first row.
+  absl::StatusOr<bool> Start(std::initializer_list<SqlValue> parameters = {});
+  absl::StatusOr<bool> NextRow();
+
+  int64_t Integer(int column) const;
+  std::string Text(int column) const;
+
+ private:
+  friend class Database;
+  explicit Statement(sqlite3_stmt* handle);
+
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+};
+
+class Database {
+ public:
+  enum Mode { kRead, kWrite };
+
+  // The file must exist. It is not locked: an index never changes once others can open it.
+  static absl::StatusOr<Database> Open(const std::filesystem::path& path, Mode mode);
+
+  absl::Status Execute(const std::string& script);
+  absl::StatusOr<Statement> Prepare(const std::string& sql);
+  absl::StatusOr<int64_t> SelectInteger(const std::string& sql);
+  int64_t LastRowId() const;
+
+  // Statements still running at `deadline` fail with DEADLINE_EXCEEDED.
+  void SetDeadline(absl::Time deadline);
+
+ private:
+  explicit Database(sqlite3* handle);
+
+  std::unique_ptr<absl::Time> deadline_;  // On the heap, since SQLite keeps its address.
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+}  // namespace repartee::retrieval

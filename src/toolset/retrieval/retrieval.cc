@@ -1,0 +1,83 @@
+#include "src/toolset/retrieval/retrieval.h"
+
+#include <re2/re2.h>
+
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "src/base/status.h"
+#include "src/text/utf8.h"
+#include "src/toolset/retrieval/index_format.h"
+#include "src/toolset/retrieval/passage.h"
+#include "src/toolset/retrieval/snippet.h"
+
+namespace repartee {
+namespace {
+
+// A word in the title counts as two in the text.
+constexpr char kRank[] =
+    "SELECT rowid FROM search WHERE search MATCH ?1 ORDER BY bm25(search, 2, 1), rowid LIMIT ?2";
+constexpr char kFetch[] =
+    "SELECT highlight(search, 1, char(?3), char(?4)), search.title, url "
+    "FROM search JOIN passages ON passages.id = search.rowid "
+    "WHERE search MATCH ?1 AND search.rowid = ?2";
+
+// An FTS5 expression for any of the query's words. Each is quoted, so none acts as syntax.
+std::string AnyWordOf(std::string_view query) {
+  static const LazyRE2 kWord = {R"(([\pL\pN\pM]+))"};
+  // These match most passages, which is slow and says nothing. Alone they may be a name.
+  static const LazyRE2 kFiller = {
+      "a|an|and|are|as|at|be|by|did|do|does|for|from|how|i|in|is|it|me|of|on|or|s|that|the|this|"
+      "to|was|were|what|when|where|which|who|why|with|you"};
+  const std::string text = absl::AsciiStrToLower(RepairUtf8(query));
+  std::set<std::string> words;
+  std::set<std::string> fillers;
+  re2::StringPiece rest = text;
+  for (std::string word; RE2::FindAndConsume(&rest, *kWord, &word);) {
+    (RE2::FullMatch(word, *kFiller) ? fillers : words).insert('"' + word + '"');
+  }
+  return absl::StrJoin(words.empty() ? fillers : words, " OR ");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Retrieval>> Retrieval::Create(const RetrievalOptions& options) {
+  if (options.max_passages < 1 || options.max_snippet_bytes < 1) {
+    return absl::InvalidArgumentError("max_passages and max_snippet_bytes must be positive");
+  }
+  RETURN_IF_ERROR(retrieval::OpenIndex(options.index).status());
+  return std::unique_ptr<Retrieval>(new Retrieval(options));
+}
+
+absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query) const {
+  if (query.size() > kMaxQueryBytes) {
+    return absl::OutOfRangeError(absl::StrCat("the query is over ", kMaxQueryBytes, " bytes long"));
+  }
+  std::vector<ToolResult> results;
+  const std::string words = AnyWordOf(query);
+  if (words.empty()) return results;
+
+  ASSIGN_OR_RETURN(retrieval::Database database, retrieval::OpenIndex(options_.index));
+  database.SetDeadline(absl::Now() + options_.time_limit);
+  ASSIGN_OR_RETURN(retrieval::Statement rank, database.Prepare(kRank));
+  ASSIGN_OR_RETURN(retrieval::Statement fetch, database.Prepare(kFetch));
+  ASSIGN_OR_RETURN(bool found, rank.Start({words, options_.max_passages}));
+  while (found) {
+    RETURN_IF_ERROR(
+        fetch.Start({words, rank.Integer(0), retrieval::kMatchStart, retrieval::kMatchEnd})
+            .status());
+    // Cleaned again, because another program may have written the file.
+    results.push_back({.tool = name(),
+                       .text = retrieval::CleanText(retrieval::ChooseSnippet(
+                           RepairUtf8(fetch.Text(0)), options_.max_snippet_bytes)),
+                       .title = retrieval::CleanText(fetch.Text(1)),
+                       .url = retrieval::CleanText(fetch.Text(2))});
+    ASSIGN_OR_RETURN(found, rank.NextRow());
+  }
+  return results;
+}
+
+}  // namespace repartee
