@@ -1,4 +1,4 @@
-repartee_library(ranks SOURCES shared_steps.cc watchdog.cc DEPS repartee_backend)
+repartee_library(ranks SOURCES shared_steps.cc watchdog.cc DEPS repartee_backend repartee_engine)
 
 find_package(MPI REQUIRED COMPONENTS C)
 repartee_library(mpi SOURCES mpi_group.cc DEPS repartee_ranks)

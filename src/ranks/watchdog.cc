@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "src/base/status.h"
 
 namespace repartee {
 namespace {
@@ -38,11 +39,6 @@ absl::Status Watchdog::Fail(const absl::Status& cause) {
   return status_;
 }
 
-absl::Status Watchdog::status() const {
-  const std::lock_guard lock(mutex_);
-  return status_;
-}
-
 void Watchdog::Run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!failed_.wait_for(lock, stop, tick_, [&] { return !status_.ok(); })) {
@@ -58,8 +54,7 @@ void Watchdog::CheckPeers() {
   while (const std::optional<Note> note = group_.Receive()) {
     silent_ticks_[note->sender] = 0;
     if (note->status.ok()) continue;
-    return FailLocked(
-        {note->status.code(), absl::StrCat("rank ", note->sender, ": ", note->status.message())});
+    return FailLocked(Annotate(absl::StrCat("rank ", note->sender), note->status));
   }
   for (const int peer : peers_) {
     if (++silent_ticks_[peer] > patience_) {
@@ -91,6 +86,15 @@ void Watchdog::FailLocked(const absl::Status& cause) {
   for (const int peer : peers_) group_.Send(peer, status_);
   group_.Interrupt();
   failed_.notify_all();
+}
+
+Watchdog::Work WorkOf(Engine& engine) {
+  const auto progress = [&engine]() -> std::optional<int64_t> {
+    const EngineStatistics statistics = engine.statistics();
+    if (statistics.steps_in_flight == 0) return std::nullopt;
+    return statistics.steps;
+  };
+  return {progress, [&engine](const absl::Status& cause) { engine.Fail(cause); }};
 }
 
 }  // namespace repartee

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "src/engine/engine.h"
 #include "src/ranks/rank_group.h"
 
 namespace repartee {
@@ -41,7 +42,6 @@ class Watchdog {
   void Watch(Work work);
   // Fails every rank. Only the first cause counts, and that is returned.
   absl::Status Fail(const absl::Status& cause);
-  absl::Status status() const;
 
  private:
   void Run(const std::stop_token& stop);
@@ -55,7 +55,7 @@ class Watchdog {
   const std::chrono::duration<double> tick_;
   const int64_t patience_;
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable_any failed_;
   absl::Status status_;
   std::vector<int> peers_;
@@ -65,5 +65,8 @@ class Watchdog {
   int64_t stalled_ticks_ = 0;
   std::jthread thread_;
 };
+
+// Watches the steps of `engine`, and fails it with the ranks.
+Watchdog::Work WorkOf(Engine& engine);
 
 }  // namespace repartee

@@ -74,12 +74,7 @@ class ParallelRuntime final : public Runtime {
   absl::Status Start(const RuntimeOptions& options) {
     const absl::Status status = Load(options);
     if (!status.ok()) return watchdog_.Fail(status);
-    watchdog_.Watch({.progress = [this]() -> std::optional<int64_t> {
-                       const EngineStatistics statistics = engine().statistics();
-                       if (statistics.steps_in_flight == 0) return std::nullopt;
-                       return statistics.steps;
-                     },
-                     .on_failure = [this](const absl::Status& cause) { engine().Fail(cause); }});
+    watchdog_.Watch(WorkOf(engine()));
     return absl::OkStatus();
   }
 
