@@ -1,10 +1,13 @@
+repartee_library(json_fields
+  SOURCES json_fields.cc
+  DEPS repartee_base nlohmann_json::nlohmann_json)
+
 repartee_library(checkpoint
   SOURCES
     checkpoint.cc
     families.cc
     folder_weights.cc
     hub.cc
-    json_fields.cc
     random_weights.cc
     safetensors.cc
-  DEPS repartee_model nlohmann_json::nlohmann_json)
+  DEPS repartee_json_fields repartee_model)

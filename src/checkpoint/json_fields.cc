@@ -34,16 +34,29 @@ absl::StatusOr<JsonFields> JsonFields::Load(const std::filesystem::path& path) {
   return Parse(text, path.string());
 }
 
+absl::StatusOr<JsonFields> JsonFields::LoadIfPresent(const std::filesystem::path& path) {
+  absl::StatusOr<JsonFields> fields = Load(path);
+  return absl::IsNotFound(fields.status()) ? FromJson(Json::object(), path.string()) : fields;
+}
+
+absl::Status JsonSyntaxError(const std::string& source, const std::exception& error) {
+  // The rest of the library's message repeats the file's bytes.
+  const std::string cause = error.what();
+  return absl::InvalidArgumentError(absl::StrCat(
+      source, " is not valid UTF-8 JSON: ", cause.substr(0, cause.find("; last read"))));
+}
+
 absl::StatusOr<JsonFields> JsonFields::Parse(std::string_view text, std::string source) {
   Json root;
   try {
     root = Json::parse(text);
   } catch (const Json::exception& error) {
-    // The rest of the library's message repeats the file's bytes.
-    const std::string cause = error.what();
-    return absl::InvalidArgumentError(absl::StrCat(
-        source, " is not valid UTF-8 JSON: ", cause.substr(0, cause.find("; last read"))));
+    return JsonSyntaxError(source, error);
   }
+  return FromJson(std::move(root), std::move(source));
+}
+
+absl::StatusOr<JsonFields> JsonFields::FromJson(Json root, std::string source) {
   if (!root.is_object()) return absl::InvalidArgumentError(source + " is not a JSON object");
   const auto document = std::make_shared<Document>(std::move(root), std::move(source));
   return JsonFields(document, document->root, "");
@@ -55,6 +68,14 @@ JsonFields::JsonFields(std::shared_ptr<Document> document, const Json& object, s
 bool JsonFields::Has(const std::string& name) const {
   const auto field = object_->find(name);
   return field != object_->end() && !field->is_null();
+}
+
+bool JsonFields::IsText(const std::string& name) const {
+  return Has(name) && object_->at(name).is_string();
+}
+
+bool JsonFields::IsList(const std::string& name) const {
+  return Has(name) && object_->at(name).is_array();
 }
 
 std::vector<std::string> JsonFields::Names() const {
@@ -97,6 +118,11 @@ double JsonFields::Positive(const std::string& name, std::optional<double> fallb
   return value ? value->get<double>() : fallback.value_or(1);
 }
 
+double JsonFields::Number(const std::string& name, double fallback) {
+  const Json* value = Take(name, false, "a number", std::mem_fn(&Json::is_number));
+  return value ? value->get<double>() : fallback;
+}
+
 bool JsonFields::Flag(const std::string& name, bool fallback) {
   const Json* value = Take(name, false, "true or false", std::mem_fn(&Json::is_boolean));
   return value ? value->get<bool>() : fallback;
@@ -129,6 +155,17 @@ JsonFields JsonFields::Object(const std::string& name) {
   return {document_, value ? *value : kEmpty, prefix_ + name + "."};
 }
 
+std::vector<JsonFields> JsonFields::Objects(const std::string& name) {
+  const Json* value = Take(name, false, "a list of objects", [](const Json& json) {
+    return json.is_array() && std::all_of(json.begin(), json.end(), std::mem_fn(&Json::is_object));
+  });
+  std::vector<JsonFields> objects;
+  for (size_t i = 0; value != nullptr && i < value->size(); ++i) {
+    objects.push_back({document_, (*value)[i], absl::StrCat(prefix_, name, "[", i, "].")});
+  }
+  return objects;
+}
+
 void JsonFields::Ignore(std::initializer_list<const char*> names) {
   read_.insert(names.begin(), names.end());
 }
@@ -137,6 +174,15 @@ void JsonFields::Fail(const std::string& name, const std::string& problem) {
   if (!document_->first_failure.ok()) return;
   document_->first_failure = absl::InvalidArgumentError(
       absl::StrCat(document_->source, ": ", Quoted(prefix_ + name), " ", problem));
+}
+
+void JsonFields::Refuse(const std::string& name) {
+  if (!Has(name)) return Fail(name, "is missing");
+  const Json& value = object_->at(name);
+  const std::string shown = value.is_string()      ? Quoted(value.get<std::string>())
+                            : value.is_primitive() ? value.dump()
+                                                   : value.type_name();
+  Fail(name, absl::StrCat("is ", shown, ", which is not implemented"));
 }
 
 void JsonFields::RefuseUnread() {

@@ -1,13 +1,14 @@
 #include "src/dialog/chat_format.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "absl/strings/str_cat.h"
 #include "src/base/status.h"
+#include "src/checkpoint/json_fields.h"
 #include "src/dialog/chat_format_spec.h"
 #include "src/text/added_tokens.h"
 #include "src/text/byte_tokenizer.h"
-#include "src/text/json_object.h"
 #include "src/text/utf8.h"
 
 namespace repartee {
@@ -59,8 +60,8 @@ absl::StatusOr<AddedTokens> FindMarkers(const FormatSpec& spec, const Tokenizer&
     for (const Token token : tokens) {
       if (!tokenizer.IsControl(token) || markers.Contains(token)) continue;
       return absl::InvalidArgumentError(absl::StrCat("the chat format ", spec.name,
-                                                     " spells a control token in \"", text,
-                                                     "\" that its control_tokens does not list"));
+                                                     " spells a control token in ", Quoted(text),
+                                                     " that its control_tokens does not list"));
     }
   }
   return markers;
@@ -71,23 +72,28 @@ absl::StatusOr<Tokens> ReadEndTokens(const std::filesystem::path& folder,
                                      const Tokenizer& tokenizer) {
   Tokens tokens;
   for (const char* name : {"config.json", "generation_config.json"}) {
-    ASSIGN_OR_RETURN(const JsonObject file, JsonObject::ReadIfPresent(folder / name));
-    for (const int64_t id : file.Integers("eos_token_id")) {
+    ASSIGN_OR_RETURN(JsonFields file, JsonFields::LoadIfPresent(folder / name));
+    const std::vector<int64_t> ids =
+        file.IsList("eos_token_id")
+            ? file.Counts("eos_token_id")
+            : std::vector<int64_t>{file.Integer("eos_token_id", -1, INT_MAX, -1)};
+    for (const int64_t id : ids) {
       // An id outside the vocabulary is never drawn.
       if (id >= 0 && id < tokenizer.size()) tokens.push_back(static_cast<Token>(id));
     }
     RETURN_IF_ERROR(file.status());
   }
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
-    ASSIGN_OR_RETURN(const JsonObject file, JsonObject::ReadIfPresent(folder / name));
+    ASSIGN_OR_RETURN(JsonFields file, JsonFields::LoadIfPresent(folder / name));
     if (!file.Has("eos_token")) continue;
-    const std::string spelling = file.IsString("eos_token")
-                                     ? file.String("eos_token")
-                                     : file.Object("eos_token").String("content");
+    const std::string spelling = file.IsText("eos_token")
+                                     ? file.Text("eos_token", "")
+                                     : file.Object("eos_token").Text("content", "");
     if (const std::optional<Token> id = tokenizer.Find(spelling)) {
       tokens.push_back(*id);
     } else {
-      file.Fail("eos_token", absl::StrCat("\"", spelling, "\" is not in the vocabulary"));
+      file.Fail("eos_token",
+                absl::StrCat("is ", Quoted(spelling), ", which is not in the vocabulary"));
     }
     RETURN_IF_ERROR(file.status());
   }

@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "src/base/files.h"
 #include "src/base/status.h"
-#include "src/text/json_object.h"
+#include "src/checkpoint/json_fields.h"
 
 namespace repartee {
 namespace {
@@ -35,18 +35,19 @@ std::string HowToNameOne() {
                       FormatsFolder().string(), "), or to the path of a format file");
 }
 
-absl::StatusOr<fs::path> FindFormatFile(const std::string& name) {
+// A relative path starts from `folder`.
+absl::StatusOr<fs::path> FindFormatFile(const std::string& name, const fs::path& folder) {
   const fs::path shipped = FormatsFolder() / (absl::AsciiStrToLower(name) + ".json");
   std::error_code ignored;
   if (!fs::path(name).has_parent_path() && fs::exists(shipped, ignored)) return shipped;
-  if (fs::exists(name, ignored)) return name;
+  if (fs::exists(folder / name, ignored)) return folder / name;
   return absl::NotFoundError(
       absl::StrCat("there is no chat format \"", name, "\"; ", HowToNameOne()));
 }
 
-void ReadFrame(const JsonObject& file, std::string_view role, FormatSpec::Frame& frame) {
+void ReadFrame(JsonFields& file, const std::string& role, FormatSpec::Frame& frame) {
   constexpr std::string_view kSlot = "{text}";
-  const std::string turn = file.String(role);
+  const std::string turn = file.Text(role, "");
   const size_t slot = turn.find(kSlot);
   if (slot == turn.npos || slot != turn.rfind(kSlot))
     return file.Fail(role, "must hold {text} once");
@@ -54,44 +55,42 @@ void ReadFrame(const JsonObject& file, std::string_view role, FormatSpec::Frame&
 }
 
 // With `extends`, `spec` holds the other format, whose fields stand unless the file has its own.
-void ReadFields(const JsonObject& file, bool extends, FormatSpec& spec) {
-  if (file.Has("control_tokens")) spec.control_tokens = file.Strings("control_tokens");
-  if (file.Has("other_tokens")) spec.other_tokens = file.Strings("other_tokens");
-  if (file.Has("default_system")) spec.default_system = file.String("default_system");
+void ReadFields(JsonFields& file, bool extends, FormatSpec& spec) {
+  if (file.Has("control_tokens")) spec.control_tokens = file.Texts("control_tokens");
+  if (file.Has("other_tokens")) spec.other_tokens = file.Texts("other_tokens");
+  if (file.Has("default_system")) spec.default_system = file.Text("default_system", "");
   if (!extends || file.Has("system")) ReadFrame(file, "system", spec.system);
   if (!extends || file.Has("user")) ReadFrame(file, "user", spec.user);
   if (!extends || file.Has("assistant")) ReadFrame(file, "assistant", spec.assistant);
-  spec.begin = file.String("begin", spec.begin);
+  spec.begin = file.Text("begin", spec.begin);
   spec.reply =
-      file.String("reply", extends && !file.Has("assistant") ? spec.reply : spec.assistant.before);
-  spec.end_of_turn = file.String("end_of_turn", spec.end_of_turn);
-  spec.trim = file.Bool("trim", spec.trim);
-  spec.model_types = file.Strings("model_types");
-  spec.template_has = file.Strings("template_has");
-  spec.template_lacks = file.Strings("template_lacks");
+      file.Text("reply", extends && !file.Has("assistant") ? spec.reply : spec.assistant.before);
+  spec.end_of_turn = file.Text("end_of_turn", spec.end_of_turn);
+  spec.trim = file.Flag("trim", spec.trim);
+  spec.model_types = file.Texts("model_types");
+  spec.template_has = file.Texts("template_has");
+  spec.template_lacks = file.Texts("template_lacks");
+  file.RefuseUnread();
 
   if (std::ranges::count(spec.control_tokens, "") + std::ranges::count(spec.other_tokens, "") > 0) {
-    file.Fail("a token", "must not be empty");
+    file.Fail("control_tokens", "and other_tokens must not hold an empty string");
   }
   if (std::ranges::count(spec.control_tokens, spec.end_of_turn) == 0) {
     file.Fail("end_of_turn", "must be one of control_tokens");
   }
 }
 
-absl::StatusOr<FormatSpec> ReadSpec(const std::string& name, int depth) {
-  ASSIGN_OR_RETURN(const fs::path path, FindFormatFile(name));
-  ASSIGN_OR_RETURN(const JsonObject file, JsonObject::Read(path));
-  if (file.Number("version") != kVersion) file.Refuse("version");
-  file.AllowOnly({"version", "extends", "control_tokens", "other_tokens", "begin", "default_system",
-                  "system", "user", "assistant", "reply", "end_of_turn", "trim", "model_types",
-                  "template_has", "template_lacks"});
+absl::StatusOr<FormatSpec> ReadSpec(const std::string& name, const fs::path& folder, int depth) {
+  ASSIGN_OR_RETURN(const fs::path path, FindFormatFile(name, folder));
+  ASSIGN_OR_RETURN(JsonFields file, JsonFields::Load(path));
+  if (file.Number("version", 0) != kVersion) file.Refuse("version");
   if (depth == kDeepestExtension) file.Fail("extends", "leads through too many formats");
-  const std::string base = file.String("extends");
+  const std::string base = file.Text("extends", "");
   RETURN_IF_ERROR(file.status());
 
   FormatSpec spec;
   if (!base.empty()) {
-    ASSIGN_OR_RETURN(spec, ReadSpec(base, depth + 1));
+    ASSIGN_OR_RETURN(spec, ReadSpec(base, path.parent_path(), depth + 1));
   }
   spec.name = path.stem();
   ReadFields(file, !base.empty(), spec);
@@ -103,12 +102,11 @@ absl::StatusOr<FormatSpec> ReadSpec(const std::string& name, int depth) {
 absl::StatusOr<std::string> ReadChatTemplate(const fs::path& folder) {
   absl::StatusOr<std::string> own_file = ReadFile(folder / "chat_template.jinja");
   if (!absl::IsNotFound(own_file.status())) return own_file;
-  ASSIGN_OR_RETURN(const JsonObject config,
-                   JsonObject::ReadIfPresent(folder / "tokenizer_config.json"));
-  if (config.IsString("chat_template")) return config.String("chat_template");
+  ASSIGN_OR_RETURN(JsonFields config, JsonFields::LoadIfPresent(folder / "tokenizer_config.json"));
+  if (config.IsText("chat_template")) return config.Text("chat_template", "");
   std::string text;
-  for (const JsonObject& named : config.Objects("chat_template")) {
-    if (named.String("name") == "default") text = named.String("template");
+  for (JsonFields& named : config.Objects("chat_template")) {
+    if (named.Text("name", "") == "default") text = named.Text("template", "");
   }
   RETURN_IF_ERROR(config.status());
   return text;
@@ -130,12 +128,12 @@ bool ClaimsTemplate(const FormatSpec& spec, const std::string& canonical) {
 }  // namespace
 
 absl::StatusOr<FormatSpec> ReadFormatSpec(std::string_view name) {
-  return ReadSpec(std::string(name), 0);
+  return ReadSpec(std::string(name), "", 0);
 }
 
 absl::StatusOr<FormatSpec> RecogniseFormat(const fs::path& folder) {
-  ASSIGN_OR_RETURN(const JsonObject config, JsonObject::ReadIfPresent(folder / "config.json"));
-  const std::string model_type = config.String("model_type");
+  ASSIGN_OR_RETURN(JsonFields config, JsonFields::LoadIfPresent(folder / "config.json"));
+  const std::string model_type = config.Text("model_type", "");
   RETURN_IF_ERROR(config.status());
   ASSIGN_OR_RETURN(const std::string chat_template, ReadChatTemplate(folder));
   const std::string canonical = Canonical(chat_template);

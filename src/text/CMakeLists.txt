@@ -15,7 +15,6 @@ repartee_library(text
     byte_alphabet.cc
     byte_tokenizer.cc
     decoder.cc
-    json_object.cc
     normalizer.cc
     pre_tokenizer.cc
     regex.cc
@@ -24,5 +23,5 @@ repartee_library(text
     tokenizer.cc
     tokenizer_files.cc
   DEPS
-    repartee_utf8 absl::flat_hash_map absl::function_ref nlohmann_json::nlohmann_json
+    repartee_utf8 absl::flat_hash_map absl::function_ref repartee_json_fields
     PkgConfig::pcre2 ${SENTENCEPIECE_LIBRARY})

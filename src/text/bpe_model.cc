@@ -9,20 +9,20 @@
 
 namespace repartee {
 
-BpeModel::BpeModel(const JsonObject& json, Vocabulary vocabulary, const StringList& merges,
+BpeModel::BpeModel(JsonFields json, Vocabulary vocabulary, const StringList& merges,
                    bool byte_level)
     : vocabulary_(std::move(vocabulary)),
       byte_level_(byte_level),
-      byte_fallback_(json.Bool("byte_fallback")),
-      fuse_unknown_(json.Bool("fuse_unk")),
-      ignore_merges_(json.Bool("ignore_merges")) {
-  json.AllowOnly({"type", "vocab", "merges", "dropout", "unk_token", "continuing_subword_prefix",
-                  "end_of_word_suffix", "fuse_unk", "byte_fallback", "ignore_merges"});
-  if (json.Number("dropout") != 0) json.Refuse("dropout");
+      byte_fallback_(json.Flag("byte_fallback", false)),
+      fuse_unknown_(json.Flag("fuse_unk", false)),
+      ignore_merges_(json.Flag("ignore_merges", false)) {
+  json.Ignore({"type", "vocab", "merges", "unk_token"});
+  if (json.Number("dropout", 0) != 0) json.Refuse("dropout");
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!json.String(affix).empty()) json.Refuse(affix);
+    if (!json.Text(affix, "").empty()) json.Refuse(affix);
   }
-  if (!json.Objects("merges").empty()) json.Fail("merges", "must be a list");
+  if (!json.IsList("merges")) json.Fail("merges", "must be a list");
+  json.RefuseUnread();
 
   for (int byte = 0; byte < 256; ++byte) {
     const std::string piece =
@@ -32,7 +32,7 @@ BpeModel::BpeModel(const JsonObject& json, Vocabulary vocabulary, const StringLi
   const bool lacks_bytes = std::ranges::count(byte_ids_, -1) > 0;
   if (lacks_bytes && byte_fallback_) json.Fail("byte_fallback", "needs a piece for every byte");
   if (lacks_bytes && json.Has("unk_token")) {
-    unknown_ = vocabulary_.Find(json.String("unk_token"));
+    unknown_ = vocabulary_.Find(json.Text("unk_token", ""));
     if (!unknown_) json.Fail("unk_token", "is not in the vocabulary");
   }
 

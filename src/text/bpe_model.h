@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "src/checkpoint/json_fields.h"
 #include "src/text/added_tokens.h"
-#include "src/text/json_object.h"
 #include "src/text/vocabulary.h"
 
 namespace repartee {
@@ -19,8 +19,7 @@ namespace repartee {
 class BpeModel {
  public:
   // Faults go to the file's status.
-  BpeModel(const JsonObject& json, Vocabulary vocabulary, const StringList& merges,
-           bool byte_level);
+  BpeModel(JsonFields json, Vocabulary vocabulary, const StringList& merges, bool byte_level);
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   // Whether `piece` is one that words start out as, before any merge.

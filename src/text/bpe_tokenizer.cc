@@ -15,8 +15,8 @@ namespace {
 
 class BpeTokenizer final : public Tokenizer {
  public:
-  // Faults go to the status of `files.tokenizer`.
-  BpeTokenizer(TokenizerFiles files, const std::vector<AddedToken>& added)
+  // Takes the vocabulary from `files`. Faults go to the status of `files.tokenizer`.
+  BpeTokenizer(TokenizerFiles& files, const std::vector<AddedToken>& added)
       : normalizer_(files.tokenizer),
         pre_tokenizer_(files.tokenizer),
         model_(files.tokenizer.Object("model"), std::move(files.vocabulary), files.merges,
@@ -25,8 +25,9 @@ class BpeTokenizer final : public Tokenizer {
         size_(model_.vocabulary().size()) {
     for (AddedToken token : added) {
       if (model_.IsSymbol(token.spelling)) {
-        files.tokenizer.Fail(absl::StrCat("the added token ", token.spelling),
-                             "is also how plain text is spelled, which is not implemented");
+        files.tokenizer.Fail("added_tokens",
+                             absl::StrCat("holds ", Quoted(token.spelling),
+                                          ", which plain text needs too; that is not implemented"));
       }
       size_ = std::max(size_, token.id + 1);
       added_.Add(token);
@@ -104,17 +105,17 @@ class BpeTokenizer final : public Tokenizer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> MakeBpeTokenizer(TokenizerFiles files) {
-  const JsonObject file = files.tokenizer;
-  // The last three only add, pad or cut ids after encoding, which is the caller's business.
-  file.AllowOnly({"version", "added_tokens", "normalizer", "pre_tokenizer", "model", "decoder",
-                  "post_processor", "padding", "truncation"});
-  if (file.String("version", "1.0") != "1.0") file.Refuse("version");
+  JsonFields& file = files.tokenizer;
+  // These only add, pad or cut ids after encoding, which is the caller's business.
+  file.Ignore({"post_processor", "padding", "truncation"});
+  if (file.Text("version", "1.0") != "1.0") file.Refuse("version");
   if (files.vocabulary.size() == 0) file.Fail("model.vocab", "must map pieces to ids");
   ASSIGN_OR_RETURN(const std::vector<AddedToken> added,
                    ReadAddedTokens(files, files.vocabulary.size(), [&](std::string_view piece) {
                      return files.vocabulary.Find(piece);
                    }));
-  auto tokenizer = std::make_unique<BpeTokenizer>(std::move(files), added);
+  auto tokenizer = std::make_unique<BpeTokenizer>(files, added);
+  file.RefuseUnread();
   RETURN_IF_ERROR(file.status());
   return tokenizer;
 }

@@ -6,13 +6,13 @@
 
 namespace repartee {
 
-Decoder::Decoder(const JsonObject& file) {
-  const std::vector<JsonObject> steps = ReadSteps(file, "decoder", "decoders");
+Decoder::Decoder(JsonFields& file) {
+  std::vector<JsonFields> steps = ReadSteps(file, "decoder", "decoders");
   if (steps.empty()) file.Refuse("decoder");
   // Either ByteLevel alone, or some of Replace, ByteFallback, Fuse and Strip, in that order.
   bool fused = false;
-  for (const JsonObject& step : steps) {
-    const std::string type = step.String("type");
+  for (JsonFields& step : steps) {
+    const std::string type = step.Text("type", "");
     if (type == "ByteLevel" && steps.size() == 1) {
       byte_level_ = true;
     } else if (type == "Replace" && !byte_fallback_ && !fused) {
@@ -22,9 +22,9 @@ Decoder::Decoder(const JsonObject& file) {
     } else if (type == "Fuse") {
       fused = true;
     } else if (type == "Strip" && fused && strip_.empty()) {
-      if (step.Number("start") > 1) step.Refuse("start");
-      if (step.Number("stop") != 0) step.Refuse("stop");
-      if (step.Number("start") == 1) strip_ = step.String("content");
+      if (step.Number("start", 0) > 1) step.Refuse("start");
+      if (step.Number("stop", 0) != 0) step.Refuse("stop");
+      if (step.Number("start", 0) == 1) strip_ = step.Text("content", "");
     } else {
       step.Refuse("type");
     }

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "src/text/json_object.h"
+#include "src/checkpoint/json_fields.h"
 
 namespace repartee {
 
@@ -13,7 +13,7 @@ namespace repartee {
 class Decoder {
  public:
   // Faults go to the file's status.
-  explicit Decoder(const JsonObject& file);
+  explicit Decoder(JsonFields& file);
 
   // The bytes that `pieces` stand for, which need not be valid UTF-8.
   std::string Join(const std::vector<std::string_view>& pieces) const;

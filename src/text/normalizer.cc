@@ -56,15 +56,13 @@ void ToNfc(std::string& text) {
 
 }  // namespace
 
-Normalizer::Normalizer(const JsonObject& file) {
-  for (const JsonObject& step : ReadSteps(file, "normalizer", "normalizers")) {
-    const std::string type = step.String("type");
+Normalizer::Normalizer(JsonFields& file) {
+  for (JsonFields& step : ReadSteps(file, "normalizer", "normalizers")) {
+    const std::string type = step.Text("type", "");
     if (type == "NFC") {
-      step.AllowOnly({"type"});
       steps_.emplace_back(ToNfc);
     } else if (type == "Prepend") {
-      step.AllowOnly({"type", "prepend"});
-      steps_.emplace_back([prefix = step.String("prepend")](std::string& text) {
+      steps_.emplace_back([prefix = step.Text("prepend", "")](std::string& text) {
         if (!text.empty()) text.insert(0, prefix);
       });
     } else if (type == "Replace") {
@@ -74,6 +72,7 @@ Normalizer::Normalizer(const JsonObject& file) {
     } else {
       step.Refuse("type");
     }
+    step.RefuseUnread();
   }
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "src/text/json_object.h"
+#include "src/checkpoint/json_fields.h"
 
 namespace repartee {
 
@@ -13,7 +13,7 @@ namespace repartee {
 class Normalizer {
  public:
   // Faults go to the file's status.
-  explicit Normalizer(const JsonObject& file);
+  explicit Normalizer(JsonFields& file);
 
   // `text` must be valid UTF-8.
   std::string Apply(std::string_view text) const;

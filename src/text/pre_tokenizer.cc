@@ -13,52 +13,50 @@ constexpr size_t kMostSteps = 64;  // Each is a level of recursion.
 constexpr std::string_view kGpt2Words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-std::optional<Regex> Compile(const JsonObject& json, std::string_view pattern) {
+std::optional<Regex> Compile(JsonFields& json, std::string_view pattern) {
   absl::StatusOr<Regex> regex = Regex::Compile(pattern);
   if (regex.ok()) return *std::move(regex);
   json.Fail("pattern", absl::StrCat("cannot be used: ", regex.status().message()));
   return std::nullopt;
 }
 
-std::optional<Regex> ReadSplit(const JsonObject& json) {
-  json.AllowOnly({"type", "pattern", "behavior", "invert"});
-  if (json.String("behavior") != "Isolated") json.Refuse("behavior");
-  if (json.Bool("invert")) json.Refuse("invert");
-  const JsonObject pattern = json.Object("pattern");
-  return Compile(json, pattern.String("Regex", Regex::Quote(pattern.String("String"))));
+std::optional<Regex> ReadSplit(JsonFields& json) {
+  if (json.Text("behavior") != "Isolated") json.Refuse("behavior");
+  if (json.Flag("invert", false)) json.Refuse("invert");
+  JsonFields pattern = json.Object("pattern");
+  return Compile(json, pattern.Text("Regex", Regex::Quote(pattern.Text("String", ""))));
 }
 
 }  // namespace
 
-PreTokenizer::Step PreTokenizer::ReadMetaspace(const JsonObject& json) {
-  json.AllowOnly({"type", "replacement", "prepend_scheme", "add_prefix_space", "split", "str_rep"});
-  Step step{.space = json.String("replacement")};
+PreTokenizer::Step PreTokenizer::ReadMetaspace(JsonFields& json) {
+  json.Ignore({"str_rep"});  // An old copy of `replacement`.
+  Step step{.space = json.Text("replacement", "")};
   if (step.space.empty()) json.Refuse("replacement");
   const std::string scheme =
-      json.String("prepend_scheme", json.Bool("add_prefix_space", true) ? "always" : "never");
+      json.Text("prepend_scheme", json.Flag("add_prefix_space", true) ? "always" : "never");
   if (scheme != "always" && scheme != "first" && scheme != "never") json.Refuse("prepend_scheme");
   if (scheme != "never") step.prefix = step.space;
   step.prefix_only_at_start = scheme == "first";
-  if (json.Bool("split", true)) {
+  if (json.Flag("split", true)) {
     const std::string mark = Regex::Quote(step.space);
     step.split = Compile(json, absl::StrCat(mark, "[^", mark, "]*"));
   }
   return step;
 }
 
-PreTokenizer::PreTokenizer(const JsonObject& file) {
-  for (const JsonObject& json : ReadSteps(file, "pre_tokenizer", "pretokenizers")) {
+PreTokenizer::PreTokenizer(JsonFields& file) {
+  for (JsonFields& json : ReadSteps(file, "pre_tokenizer", "pretokenizers")) {
     if (byte_level_) json.Fail("type", "after ByteLevel is not implemented");
-    const std::string type = json.String("type");
+    const std::string type = json.Text("type", "");
     Step& step = steps_.emplace_back();
     if (type == "ByteLevel") {
-      json.AllowOnly({"type", "add_prefix_space", "use_regex", "trim_offsets"});
+      json.Ignore({"trim_offsets"});
       byte_level_ = true;
-      if (json.Bool("add_prefix_space")) step.prefix = " ";
-      if (json.Bool("use_regex", true)) step.split = Compile(json, kGpt2Words);
+      if (json.Flag("add_prefix_space", false)) step.prefix = " ";
+      if (json.Flag("use_regex", true)) step.split = Compile(json, kGpt2Words);
     } else if (type == "Digits") {
-      json.AllowOnly({"type", "individual_digits"});
-      step.split = Compile(json, json.Bool("individual_digits") ? R"(\p{N})" : R"(\p{N}+)");
+      step.split = Compile(json, json.Flag("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)");
     } else if (type == "Split") {
       step.split = ReadSplit(json);
     } else if (type == "Metaspace") {
@@ -66,6 +64,7 @@ PreTokenizer::PreTokenizer(const JsonObject& file) {
     } else {
       json.Refuse("type");
     }
+    json.RefuseUnread();
   }
   if (steps_.size() > kMostSteps) {
     file.Fail("pre_tokenizer", absl::StrCat("has more than ", kMostSteps, " steps"));

@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "src/text/json_object.h"
+#include "src/checkpoint/json_fields.h"
 #include "src/text/regex.h"
 
 namespace repartee {
@@ -17,7 +17,7 @@ namespace repartee {
 class PreTokenizer {
  public:
   // Faults go to the file's status.
-  explicit PreTokenizer(const JsonObject& file);
+  explicit PreTokenizer(JsonFields& file);
 
   // Whether the vocabulary is spelled in the byte alphabet. Words stay plain bytes either way.
   bool byte_level() const { return byte_level_; }
@@ -37,7 +37,7 @@ class PreTokenizer {
     std::optional<Regex> split;
   };
 
-  static Step ReadMetaspace(const JsonObject& json);
+  static Step ReadMetaspace(JsonFields& json);
   absl::Status RunFrom(size_t index, std::string_view text, bool at_start,
                        absl::FunctionRef<void(std::string_view)> visit) const;
 

@@ -157,11 +157,11 @@ class SentencePieceTokenizer final : public Tokenizer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> MakeSentencePieceTokenizer(
-    const std::filesystem::path& path, const TokenizerFiles& files) {
+    const std::filesystem::path& path, TokenizerFiles& files) {
   // With either off, transformers puts spaces in other places than the library does.
   for (const char* setting : {"legacy", "add_prefix_space"}) {
-    if (files.config.Bool(setting, true)) continue;
-    files.config.Fail(setting, "false is only implemented for a BPE model in tokenizer.json");
+    if (files.config.Flag(setting, true)) continue;
+    files.config.Fail(setting, "is false, which is only implemented for BPE in tokenizer.json");
   }
   ASSIGN_OR_RETURN(const std::string serialized, ReadFile(path));
   const std::string not_a_model = absl::StrCat(path.string(), " is not a SentencePiece model");

@@ -10,6 +10,6 @@ namespace repartee {
 
 // The SentencePiece model in `path`, with the added tokens that `files` declare.
 absl::StatusOr<std::unique_ptr<Tokenizer>> MakeSentencePieceTokenizer(
-    const std::filesystem::path& path, const TokenizerFiles& files);
+    const std::filesystem::path& path, TokenizerFiles& files);
 
 }  // namespace repartee

@@ -10,9 +10,9 @@ namespace repartee {
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> LoadTokenizer(const std::filesystem::path& folder) {
   ASSIGN_OR_RETURN(TokenizerFiles files, ReadTokenizerFiles(folder));
-  const JsonObject model = files.tokenizer.Object("model");
+  JsonFields model = files.tokenizer.Object("model");
   // Older files, such as GPT-2's, give no type.
-  if (model.String("type", model.Has("merges") ? "BPE" : "") == "BPE") {
+  if (model.Text("type", model.Has("merges") ? "BPE" : "") == "BPE") {
     return MakeBpeTokenizer(std::move(files));
   }
   for (const char* name : {"tokenizer.model", "spiece.model"}) {

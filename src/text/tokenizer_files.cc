@@ -66,49 +66,42 @@ class TableReader {
   std::string table_;
 };
 
-absl::StatusOr<JsonObject> ReadTokenizerJson(const std::filesystem::path& path,
+absl::StatusOr<JsonFields> ReadTokenizerJson(const std::filesystem::path& path,
                                              TableReader& tables) {
   const absl::StatusOr<std::string> text = ReadFile(path);
-  if (absl::IsNotFound(text.status())) return JsonObject(json::object(), path);
+  if (absl::IsNotFound(text.status())) return JsonFields::FromJson(json::object(), path);
   RETURN_IF_ERROR(text.status());
   try {
-    return JsonObject(json::parse(*text, std::ref(tables)), path);
+    return JsonFields::FromJson(json::parse(*text, std::ref(tables)), path);
   } catch (const json::exception& cause) {
     return JsonSyntaxError(path, cause);
   }
 }
 
-AddedToken ReadAddedToken(const JsonObject& entry, Token id) {
-  return {.spelling = entry.String("content"),
+AddedToken ReadAddedToken(JsonFields entry, Token id) {
+  return {.spelling = entry.Text("content", ""),
           .id = id,
-          .lstrip = entry.Bool("lstrip"),
-          .rstrip = entry.Bool("rstrip"),
-          .single_word = entry.Bool("single_word"),
-          .normalized = entry.Bool("normalized", !entry.Bool("special"))};
-}
-
-Token ReadId(const JsonObject& object, std::string_view name) {
-  const std::vector<int64_t> id = object.Integers(name);
-  if (id.size() == 1 && id[0] >= 0 && id[0] < kMostTokens) return static_cast<Token>(id[0]);
-  object.Fail(name, "must be a token id");
-  return 0;
+          .lstrip = entry.Flag("lstrip", false),
+          .rstrip = entry.Flag("rstrip", false),
+          .single_word = entry.Flag("single_word", false),
+          .normalized = entry.Flag("normalized", !entry.Flag("special", false))};
 }
 
 // By id. Where the files disagree about one, the first has the say.
-std::map<Token, AddedToken> DeclaredTokens(const TokenizerFiles& files) {
+std::map<Token, AddedToken> DeclaredTokens(TokenizerFiles& files) {
   std::map<Token, AddedToken> declared;
-  for (const JsonObject& entry : files.tokenizer.Objects("added_tokens")) {
-    const Token id = ReadId(entry, "id");
+  for (JsonFields& entry : files.tokenizer.Objects("added_tokens")) {
+    const Token id = entry.Integer("id", 0, kMostTokens);
     declared.emplace(id, ReadAddedToken(entry, id));
   }
-  const JsonObject decoder = files.config.Object("added_tokens_decoder");
+  JsonFields decoder = files.config.Object("added_tokens_decoder");
   for (const std::string& name : decoder.Names()) {
     Token id = 0;
     if (!absl::SimpleAtoi(name, &id)) decoder.Fail(name, "is not a token id");
     declared.emplace(id, ReadAddedToken(decoder.Object(name), id));
   }
   for (const std::string& spelling : files.added.Names()) {
-    const Token id = ReadId(files.added, spelling);
+    const Token id = files.added.Integer(spelling, 0, kMostTokens);
     declared.emplace(id, AddedToken{.spelling = spelling, .id = id});
   }
   return declared;
@@ -118,7 +111,7 @@ std::map<Token, AddedToken> DeclaredTokens(const TokenizerFiles& files) {
 
 absl::StatusOr<TokenizerFiles> ReadTokenizerFiles(const std::filesystem::path& folder) {
   TableReader tables;
-  ASSIGN_OR_RETURN(JsonObject tokenizer, ReadTokenizerJson(folder / "tokenizer.json", tables));
+  ASSIGN_OR_RETURN(JsonFields tokenizer, ReadTokenizerJson(folder / "tokenizer.json", tables));
   if (tables.ids.size() != tables.pieces.size()) {
     tokenizer.Fail("model.vocab", absl::StrCat("must give each piece an id under ", kMostTokens));
   }
@@ -127,8 +120,8 @@ absl::StatusOr<TokenizerFiles> ReadTokenizerFiles(const std::filesystem::path& f
                    R"(must be "a b" or ["a", "b"])");
   }
   RETURN_IF_ERROR(tokenizer.status());
-  ASSIGN_OR_RETURN(JsonObject config, JsonObject::ReadIfPresent(folder / "tokenizer_config.json"));
-  ASSIGN_OR_RETURN(JsonObject added, JsonObject::ReadIfPresent(folder / "added_tokens.json"));
+  ASSIGN_OR_RETURN(JsonFields config, JsonFields::LoadIfPresent(folder / "tokenizer_config.json"));
+  ASSIGN_OR_RETURN(JsonFields added, JsonFields::LoadIfPresent(folder / "added_tokens.json"));
   return TokenizerFiles{.tokenizer = std::move(tokenizer),
                         .config = std::move(config),
                         .added = std::move(added),
@@ -137,11 +130,11 @@ absl::StatusOr<TokenizerFiles> ReadTokenizerFiles(const std::filesystem::path& f
 }
 
 absl::StatusOr<std::vector<AddedToken>> ReadAddedTokens(
-    const TokenizerFiles& files, int size,
+    TokenizerFiles& files, int size,
     absl::FunctionRef<std::optional<Token>(std::string_view)> find) {
   std::map<Token, AddedToken> declared = DeclaredTokens(files);
-  for (const JsonObject& file : {files.tokenizer, files.config, files.added}) {
-    RETURN_IF_ERROR(file.status());
+  for (const JsonFields* file : {&files.tokenizer, &files.config, &files.added}) {
+    RETURN_IF_ERROR(file->status());
   }
   std::vector<AddedToken> tokens;
   for (auto& [id, token] : declared) {
@@ -150,7 +143,7 @@ absl::StatusOr<std::vector<AddedToken>> ReadAddedTokens(
     const std::optional<Token> known = find(token.spelling);
     const Token expected = known ? *known : size++;
     if (id != expected) {
-      return absl::InvalidArgumentError(absl::StrCat("the added token ", token.spelling,
+      return absl::InvalidArgumentError(absl::StrCat("the added token ", Quoted(token.spelling),
                                                      " has the id ", id,
                                                      ", but its place in the "
                                                      "vocabulary gives it ",
@@ -161,21 +154,19 @@ absl::StatusOr<std::vector<AddedToken>> ReadAddedTokens(
   return tokens;
 }
 
-std::vector<JsonObject> ReadSteps(const JsonObject& file, std::string_view name,
-                                  std::string_view list) {
+std::vector<JsonFields> ReadSteps(JsonFields& file, const std::string& name,
+                                  const std::string& list) {
+  JsonFields part = file.Object(name);
   if (!file.Has(name)) return {};
-  const JsonObject part = file.Object(name);
-  if (part.String("type") != "Sequence") return {part};
-  part.AllowOnly({"type", list});
+  if (part.Text("type", "") != "Sequence") return {part};
   return part.Objects(list);
 }
 
-std::pair<std::string, std::string> ReadReplacement(const JsonObject& step) {
-  step.AllowOnly({"type", "pattern", "content"});
-  const JsonObject pattern = step.Object("pattern");
+std::pair<std::string, std::string> ReadReplacement(JsonFields& step) {
+  JsonFields pattern = step.Object("pattern");
   if (pattern.Has("Regex")) pattern.Refuse("Regex");
-  if (pattern.String("String").empty()) pattern.Refuse("String");
-  return {pattern.String("String"), step.String("content")};
+  if (pattern.Text("String", "").empty()) pattern.Refuse("String");
+  return {pattern.Text("String", ""), step.Text("content", "")};
 }
 
 }  // namespace repartee

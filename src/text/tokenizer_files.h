@@ -8,16 +8,16 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "src/checkpoint/json_fields.h"
 #include "src/text/added_tokens.h"
-#include "src/text/json_object.h"
 #include "src/text/vocabulary.h"
 
 namespace repartee {
 
 struct TokenizerFiles {
-  JsonObject tokenizer;  // tokenizer.json, with model.vocab and model.merges left empty.
-  JsonObject config;     // tokenizer_config.json.
-  JsonObject added;      // added_tokens.json, which older checkpoints have.
+  JsonFields tokenizer;  // tokenizer.json, with model.vocab and model.merges left empty.
+  JsonFields config;     // tokenizer_config.json.
+  JsonFields added;      // added_tokens.json, which older checkpoints have.
   Vocabulary vocabulary;
   StringList merges;  // Each merge's left piece, then its right.
 };
@@ -27,14 +27,14 @@ absl::StatusOr<TokenizerFiles> ReadTokenizerFiles(const std::filesystem::path& f
 
 // The added tokens of all three files. `find` looks in the model's own `size` pieces.
 absl::StatusOr<std::vector<AddedToken>> ReadAddedTokens(
-    const TokenizerFiles& files, int size,
+    TokenizerFiles& files, int size,
     absl::FunctionRef<std::optional<Token>(std::string_view)> find);
 
 // The steps of the part `name` of tokenizer.json, where a Sequence keeps its own under `list`.
-std::vector<JsonObject> ReadSteps(const JsonObject& file, std::string_view name,
-                                  std::string_view list);
+std::vector<JsonFields> ReadSteps(JsonFields& file, const std::string& name,
+                                  const std::string& list);
 
 // What a Replace step looks for, and what it puts there.
-std::pair<std::string, std::string> ReadReplacement(const JsonObject& step);
+std::pair<std::string, std::string> ReadReplacement(JsonFields& step);
 
 }  // namespace repartee
