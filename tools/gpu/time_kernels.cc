@@ -211,9 +211,9 @@ absl::Status TimeAddNorm() {
   ASSIGN_OR_RETURN(const auto residual, test.Noise(kContext, kWidth, Precision::kWide));
   ASSIGN_OR_RETURN(const auto out, test.Noise(1, kWidth, Precision::kNarrow));
   for (const int rows : {kCandidates, kContext}) {
-    RETURN_IF_ERROR(test.Time("residual and norm", Prefill(rows), 14.0 * kWidth * rows, 0, [&](int) {
-      test.backend().AddNorm(update.get(), *residual, *weight, 1e-6F, *out);
-    }));
+    RETURN_IF_ERROR(test.Time(
+        "residual and norm", Prefill(rows), 14.0 * kWidth * rows, 0,
+        [&](int) { test.backend().AddNorm(update.get(), *residual, *weight, 1e-6F, *out); }));
   }
   return absl::OkStatus();
 }

@@ -16,6 +16,8 @@ if(REPARTEE_CUDA)
   repartee_library(cuda_backend
     SOURCES ${sources} vendor_libraries.cc
     DEPS repartee_backend repartee_cuda_kernels ${CMAKE_DL_LIBS})
+  # Lets dlopen find cuBLASLt where the toolkit is not on the loader's path.
+  target_link_options(repartee_cuda_backend INTERFACE LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR})
 else()
   repartee_library(cuda_backend SOURCES without_cuda.cc DEPS repartee_backend)
 endif()
