@@ -1,3 +1,4 @@
 repartee_test(toolset_test
   SOURCES calculator_test.cc index_builder_test.cc retrieval_test.cc
   DEPS repartee_toolset)
+repartee_pytest(scripts_test test_scripts.py)

@@ -53,6 +53,7 @@ TEST(Calculator, FollowsPrecedence) {
                  {"-7 // 2", "-4"},
                  {"-7 mod 3", "2"},
                  {"10 % 4", "2"},
+                 {"5 % -2", "-1"},
                  {"(-8)^(1/3)", "-2"},
                  {"(-2)^3", "-8"}});
 }
@@ -97,6 +98,7 @@ TEST(Calculator, HasPercentagesAndMoney) {
                  {"20% off $50", "$40"},
                  {"$1,250.50 × 3", "$3751.50"},
                  {"$20 + 5", "$25"},
+                 {"20 dollars + 5", "$25"},
                  {"$100 / $8", "12.5"},
                  {"€3 - €5", "-€2"},
                  {"$20 per hour * 90 min", "$30"},
@@ -146,13 +148,14 @@ TEST(Calculator, HasUnits) {
                  {"1 m^3 / 1 L", "1000"},
                  {"2 kWh in MJ", "7.2 MJ"},
                  {"1 GB / 100 Mbps", "80 s"},
+                 {"how many seconds in a day", "86400 seconds"},
                  {"2 years in days", "730 days"}});
 }
 
 TEST(Calculator, LeavesOtherQueriesAlone) {
   for (const char* query : {"How old is Rafael Nadal?", "hello in French", "", "?", "C++", "*",
-                            "50 cent", "12 bar", "2024-01-15", "2x + 3", "0x10", "9 am + 3 pm",
-                            "7 wonders of the world", "K-2", "\xff 1+1"}) {
+                            "50 cent", "12 bar", "2024-11-15", "12/25/2024", "555-0100", "2x + 3",
+                            "0x10", "9 am + 3 pm", "7 wonders of the world", "K-2", "\xff 1+1"}) {
     EXPECT_EQ(Ask(query), "") << query;
   }
 }

@@ -23,7 +23,7 @@ TEST_F(IndexBuilder, ReadsJsonLinesAsPeopleSaveThem) {
         R"({"title":null,"extra":{"text":[1,true]},"text":"banana\n\u001b[1m split"})");
   ASSERT_OK(Build(docs_));
   EXPECT_THAT(Find("apple"), ElementsAre("A|u|apple"));
-  EXPECT_THAT(Find("banana"), ElementsAre("rows|rows.JSONL|banana [1m split"));
+  EXPECT_THAT(Find("banana"), ElementsAre("rows|rows.JSONL|banana split"));
 }
 
 TEST_F(IndexBuilder, NamesTheFileAndLineOfABadRow) {

@@ -17,10 +17,12 @@ constexpr struct {
     {R"(^ ?(?:(?:please|can you|could you|tell me|what is|what['’]?s|how much is|calculate|)"
      R"(compute|evaluate|solve|find|work out|convert|the|(?:value|result) of)\b[ :,]*|= ?)*)",
      ""},
-    {R"((?:[ ,.?=]|\b(?:is|equals?|please)\b)+$)", ""},
+    {R"((?:[ ,.?=]|\b(?:is|equals?|what|please)\b)+$)", ""},
     {R"( ?= ?-?[$€£]?[\d,.]+$)", ""},  // A claimed answer, which the true one checks.
+    {R"(^(?:\d\d?/\d\d?/(?:19|20)\d\d|(?:19|20)\d\d-\d\d-\d\d)$)", ""},  // A date is no sum.
 
     // Sentences.
+    {R"(^(how many .+ (?:in|is)) an? )", R"(\1 1 )"},
     {R"(^how many (.+?) (?:are there in|are in|is|are|in) (.+))", R"(\2 to \1)"},
     {R"(^what percent(?:age)? of (.+) is (.+))", R"((\2) / (\1) to percent)"},
     {R"(^(.+) is what percent(?:age)? of (.+))", R"((\1) / (\2) to percent)"},
@@ -45,6 +47,7 @@ constexpr struct {
     {R"(\\div|\bdivided by\b|\bover\b|\bout of\b|\bper\b|÷)", " / "},
     {R"(\bmodulo\b)", "mod"},
     {R"((\d) ?percent\b)", R"(\1%)"},
+    {R"( % -(\d))", R"( mod -\1)"},
     {R"(π)", " pi "},
 
     // Fractions.
@@ -54,7 +57,9 @@ constexpr struct {
     {R"(¾)", " 3/4"},
     {R"((^|[^\d.,])(\d+) +(\d+/\d+))", R"(\1(\2 + \3))"},
 
-    // Units of several words.
+    // Units.
+    {R"(\bdollars?\b)", "$"},
+    {R"(\beuros?\b)", "€"},
     {R"((?:\bdegrees? |° ?)(?:celsius|c)\b)", " °C"},
     {R"((?:\bdegrees? |° ?)(?:fahrenheit|f)\b)", " °F"},
     {R"(\b(?:square|sq\.?) (\pL+))", R"(\1^2)"},

@@ -24,13 +24,13 @@ std::string TakeFrontMatter(std::string& text) {
     RE2::PartialMatch(header, *kTitle, &title);
     text.erase(0, text.size() - rest.size());
   }
-  return title;
+  return std::string(TruncateUtf8(title, PassageSplitter::kMaxTitleBytes));
 }
 
 // What a node shows by itself, without its children.
 std::string VisibleText(cmark_node* node) {
   static const LazyRE2 kMarkup = {
-      R"((?is)<!--.*?-->|<(?:script|style)\b.*?</(?:script|style)>|<[^<>]*>)"};
+      R"((?is)<!--.*?(?:-->|$)|<(?:script|style)\b.*?(?:</(?:script|style)>|$)|<[^<>]*>)"};
   const cmark_node_type type = cmark_node_get_type(node);
   if (type == CMARK_NODE_SOFTBREAK || type == CMARK_NODE_LINEBREAK) return " ";
   const char* literal = cmark_node_get_literal(node);
@@ -55,7 +55,7 @@ absl::Status AddDocument(cmark_node* root, std::string title, const SourceLabels
     if (!leaving) block += VisibleText(node);
     if (type == CMARK_NODE_HEADING && leaving) {
       const bool top = cmark_node_get_heading_level(node) == 1;
-      if (top) title = TruncateUtf8(block, PassageSplitter::kJoinedBytes);
+      if (top) title = TruncateUtf8(block, PassageSplitter::kMaxTitleBytes);
       const std::string& document = title.empty() ? labels.title : title;
       RETURN_IF_ERROR(out.StartSection("", top ? document : document + ": " + block, labels.url));
       block.clear();

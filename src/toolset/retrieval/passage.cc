@@ -1,5 +1,7 @@
 #include "src/toolset/retrieval/passage.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
@@ -9,7 +11,6 @@
 namespace repartee::retrieval {
 namespace {
 
-constexpr size_t kMaxTitleBytes = 200;
 constexpr size_t kMaxLabelBytes = 4096;  // For an id or a URL, which is useless once cut.
 // A paragraph shorter than this, such as a heading, stays with the next however long that is.
 constexpr size_t kMinBytes = 100;
@@ -38,7 +39,9 @@ void AppendAfterSpace(std::string& text, std::string_view more) {
 }  // namespace
 
 std::string CleanText(std::string_view bytes) {
-  const std::string repaired = RepairUtf8(bytes);
+  static const LazyRE2 kColourCode = {R"(\x1b\[[\d;]*[A-Za-z])"};
+  std::string repaired = RepairUtf8(bytes);
+  RE2::GlobalReplace(&repaired, *kColourCode, "");
   std::string clean;
   clean.reserve(repaired.size());
   for (std::string_view rest = repaired; !rest.empty();) {

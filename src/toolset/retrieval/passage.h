@@ -19,7 +19,8 @@ struct Passage {
 
 using PassageSink = std::function<absl::Status(const Passage&)>;
 
-// Valid UTF-8 on one line: each run of spaces and control characters becomes one space.
+// Valid UTF-8 on one line, without terminal colour codes. Each run of spaces and control
+// characters becomes one space.
 std::string CleanText(std::string_view bytes);
 
 // Cuts clean text into sentences, and one over `max_bytes` further, between words if it can.
@@ -32,6 +33,7 @@ class PassageSplitter {
  public:
   static constexpr size_t kJoinedBytes = 600;
   static constexpr size_t kMaxBytes = 2000;
+  static constexpr size_t kMaxTitleBytes = 200;
 
   explicit PassageSplitter(PassageSink sink) : sink_(std::move(sink)) {}
 
