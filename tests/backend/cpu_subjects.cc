@@ -5,7 +5,11 @@ namespace repartee {
 
 std::vector<Subject> Subjects() {
   return {{"CpuF32", NewCpuBackend, WeightFormat::kF32},
-          {"CpuInt8", NewCpuBackend, WeightFormat::kInt8}};
+          {"CpuBf16", NewCpuBackend, WeightFormat::kBf16},
+          {.name = "CpuInt8",
+           .create = NewCpuBackend,
+           .weights = WeightFormat::kInt8,
+           .int8_rows = true}};
 }
 
 }  // namespace repartee

@@ -60,6 +60,8 @@ void OperationTest::SetUp() {
   }
   backend_ = Required(subject.create({.weights = subject.weights, .limits = kLimits}));
   bounds_ = BoundsOf(subject.weights);
+  // Each operand is then about 41 steps in size and off by 0.29 of one: 1% for the two.
+  if (subject.int8_rows) bounds_.product = 0.06;
 }
 
 Table OperationTest::RandomWeights(int outputs, int inputs) {

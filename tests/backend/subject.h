@@ -16,6 +16,8 @@ struct Subject {
   WeightFormat weights = WeightFormat::kF32;
   // When this fails, the tests are skipped with its message.
   absl::Status (*find_device)() = absl::OkStatus;
+  // Whether a product rounds its rows to int8 too, and not only its weights.
+  bool int8_rows = false;
   bool loads_slowly = false;  // Too slowly for a vocabulary of real size.
 
   friend void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
