@@ -1,7 +1,7 @@
 #include "src/ranks/mpi_group.h"
 
+#include <fcntl.h>
 #include <mpi.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +11,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <iostream>
 #include <list>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -19,6 +21,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "src/base/status.h"
+#include "src/ranks/process.h"
 
 namespace repartee {
 namespace {
@@ -46,7 +49,7 @@ int NumberInEnvironment(const char* name, int fallback) {
   return text != nullptr && absl::SimpleAtoi(text, &number) ? number : fallback;
 }
 
-// Defaults, which the environment overrides, for ranks that this process starts on its own host.
+// For ranks that this process starts on its own host.
 void ConfigureSpawning() {
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, const char*>>{
            {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
@@ -62,48 +65,52 @@ void ConfigureSpawning() {
            {"OMPI_MCA_oob_tcp_if_include", "lo"},
            // Open MPI otherwise looks for ssh, and fails where there is none.
            {"OMPI_MCA_plm", "isolated"}}) {
-    setenv(name, value, /*overwrite=*/0);
+    setenv(name, value, /*overwrite=*/1);
   }
+}
+
+// Outside `mpirun` this starts a daemon, which would take input meant for this process and pass it
+// to the first one spawned. (The key that turns that off, ompi_stdin_target, crashes Open MPI 4.1.)
+absl::Status Initialise() {
+  const int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  dup2(nothing, STDIN_FILENO);
+  int threading = 0;
+  const int result = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
+  dup2(input, STDIN_FILENO);
+  close(input);
+  close(nothing);
+  RETURN_IF_ERROR(Check(result));
+  if (threading == MPI_THREAD_MULTIPLE) return absl::OkStatus();
+  return absl::FailedPreconditionError("this MPI library lacks MPI_THREAD_MULTIPLE");
 }
 
 absl::StatusOr<MPI_Comm> Spawn(int count) {
   std::error_code error;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error) return absl::InternalError("cannot find this program: " + error.message());
-  MPI_Info info = MPI_INFO_NULL;
-  MPI_Info_create(&info);
-  MPI_Info_set(info, "ompi_stdin_target", "none");
   MPI_Comm children = MPI_COMM_NULL;
-  const int result = MPI_Comm_spawn(program.c_str(), MPI_ARGV_NULL, count, info, 0, MPI_COMM_SELF,
-                                    &children, MPI_ERRCODES_IGNORE);
-  MPI_Info_free(&info);
-  RETURN_IF_ERROR(Check(result));
+  RETURN_IF_ERROR(Check(MPI_Comm_spawn(program.c_str(), MPI_ARGV_NULL, count, MPI_INFO_NULL, 0,
+                                       MPI_COMM_SELF, &children, MPI_ERRCODES_IGNORE)));
   return children;
 }
 
 class MpiGroup final : public RankGroup {
  public:
-  ~MpiGroup() override {
-    if (leader_pidfd_ >= 0) close(leader_pidfd_);
-  }
-
   absl::Status Join(int spawn) {
-    int threading = 0;
-    RETURN_IF_ERROR(Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading)));
-    if (threading < MPI_THREAD_MULTIPLE) {
-      return absl::FailedPreconditionError("this MPI library lacks MPI_THREAD_MULTIPLE");
-    }
+    const std::set<std::string> own_sockets = Process(getpid()).Sockets();
+    RETURN_IF_ERROR(Initialise());
     for (MPI_Comm inherited : {MPI_COMM_WORLD, MPI_COMM_SELF}) {
       MPI_Comm_set_errhandler(inherited, MPI_ERRORS_RETURN);
     }
-    MPI_Comm relatives = MPI_COMM_NULL;
-    MPI_Comm_get_parent(&relatives);
-    const bool spawned = relatives != MPI_COMM_NULL;
+    MPI_Comm bridge = MPI_COMM_NULL;
+    MPI_Comm_get_parent(&bridge);
+    const bool spawned = bridge != MPI_COMM_NULL;
     if (spawn > 0) {
-      ASSIGN_OR_RETURN(relatives, Spawn(spawn));
+      ASSIGN_OR_RETURN(bridge, Spawn(spawn));
     }
-    if (relatives != MPI_COMM_NULL) {
-      RETURN_IF_ERROR(Check(MPI_Intercomm_merge(relatives, /*high=*/spawned, &all_)));
+    if (bridge != MPI_COMM_NULL) {
+      RETURN_IF_ERROR(Check(MPI_Intercomm_merge(bridge, /*high=*/spawned, &all_)));
       MPI_Comm_set_errhandler(all_, MPI_ERRORS_RETURN);
     }
     MPI_Comm_rank(all_, &rank_);
@@ -115,8 +122,19 @@ class MpiGroup final : public RankGroup {
     MPI_Comm_size(host, &local_size_);
     MPI_Comm_free(&host);
 
-    ASSIGN_OR_RETURN(const int leader_pid, Greet());
-    if (spawned) leader_pidfd_ = static_cast<int>(syscall(SYS_pidfd_open, leader_pid, 0));
+    ASSIGN_OR_RETURN(const Greetings greetings, Greet());
+    if (bridge == MPI_COMM_NULL) return absl::OkStatus();
+    for (const auto& [peer, greeting] : greetings) relatives_.try_emplace(peer, greeting.pid);
+    // Open MPI listens on every address, with no password, even when it is told to use only one.
+    absl::Status confined = Process(getpid()).ConfineToLoopback(own_sockets);
+    if (rank_ == 0) {
+      const Process daemon(greetings.at(1).parent_pid);
+      confined.Update(daemon.ConfineToLoopback(own_sockets));
+    }
+    if (!confined.ok()) {
+      std::cerr << "repartee: other hosts may reach Open MPI's ports: " << confined.message()
+                << '\n';
+    }
     return absl::OkStatus();
   }
 
@@ -175,7 +193,7 @@ class MpiGroup final : public RankGroup {
     for (int attempt = 0; attempt < 2 && found == 0; ++attempt) {
       MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, all_, &found, &envelope);
     }
-    if (found == 0) return std::nullopt;
+    if (found == 0) return FindDeadRelative();
     char text[kLongestNote + 1] = {};
     MPI_Recv(text, kLongestNote, MPI_CHAR, envelope.MPI_SOURCE, envelope.MPI_TAG, all_,
              MPI_STATUS_IGNORE);
@@ -193,22 +211,34 @@ class MpiGroup final : public RankGroup {
   // Open MPI kills every process that it started when one of them fails, but it did not start a
   // rank 0 that spawned the others.
   void Kill(int rank) override {
-    if (rank == 0 && leader_pidfd_ >= 0) {
-      syscall(SYS_pidfd_send_signal, leader_pidfd_, SIGKILL, nullptr, 0);
-    }
+    if (relatives_.contains(rank)) relatives_.at(rank).Kill();
   }
 
  private:
-  // Returns rank 0's process id. It also opens the connections that notes take, so that a rank's
-  // last note leaves at once.
-  absl::StatusOr<int> Greet() {
-    int pid = getpid();
-    if (rank_ > 0)
-      RETURN_IF_ERROR(Check(MPI_Recv(&pid, 1, MPI_INT, 0, 0, all_, MPI_STATUS_IGNORE)));
-    for (int rank = 1; rank_ == 0 && rank < size_; ++rank) {
-      RETURN_IF_ERROR(Check(MPI_Ssend(&pid, 1, MPI_INT, rank, 0, all_)));
+  struct Greeting {
+    int pid;
+    int parent_pid;
+  };
+  using Greetings = std::map<int, Greeting>;  // By rank.
+
+  // Also opens the connections that notes take, so that a rank's last note leaves at once.
+  absl::StatusOr<Greetings> Greet() {
+    const Greeting own{getpid(), getppid()};
+    Greetings heard;
+    for (int peer = 0; peer < size_; ++peer) {
+      if ((peer == 0) == (rank_ == 0)) continue;
+      RETURN_IF_ERROR(Check(MPI_Sendrecv(&own, sizeof own, MPI_BYTE, peer, 0, &heard[peer],
+                                         sizeof own, MPI_BYTE, peer, 0, all_, MPI_STATUS_IGNORE)));
     }
-    return pid;
+    return heard;
+  }
+
+  // `mpirun` acts on a death at once, but nothing tells a rank 0 that spawned the others.
+  std::optional<Note> FindDeadRelative() const {
+    for (const auto& [rank, process] : relatives_) {
+      if (process.HasExited()) return Note{rank, absl::UnavailableError("its process has ended")};
+    }
+    return std::nullopt;
   }
 
   absl::Status Collective(const std::function<int(MPI_Request*)>& start) {
@@ -235,8 +265,8 @@ class MpiGroup final : public RankGroup {
   int size_ = 1;
   int local_rank_ = 0;
   int local_size_ = 1;
-  int leader_pidfd_ = -1;
-  std::vector<float> parts_;  // [rank, value]
+  std::map<int, Process> relatives_;  // By rank: those that this one spawned, or that spawned it.
+  std::vector<float> parts_;          // [rank, value]
   std::atomic<int64_t> collectives_ = 0;
   std::atomic<bool> interrupted_ = false;
   std::mutex notes_mutex_;
@@ -258,6 +288,7 @@ absl::StatusOr<std::unique_ptr<RankGroup>> JoinMpiGroup(int spawn) {
     return absl::FailedPreconditionError("a process can join a group of ranks only once");
   }
   if (spawn > 0) ConfigureSpawning();
+  std::signal(SIGPIPE, SIG_IGN);  // Open MPI writes to the socket of a rank that has died.
   auto group = std::make_unique<MpiGroup>();
   RETURN_IF_ERROR(group->Join(spawn));
   return group;

@@ -121,7 +121,7 @@ std::optional<int> RunIfFollower() {
 absl::StatusOr<std::unique_ptr<Runtime>> StartParallelRuntime(const RuntimeOptions& options,
                                                               const ParallelOptions& parallel) {
   const int launched = FindMpiLaunch().ranks;
-  const int ranks = parallel.ranks == 0 ? launched : parallel.ranks;
+  const int ranks = parallel.ranks == 1 ? launched : parallel.ranks;
   if (launched > 1 && ranks != launched) {
     return absl::InvalidArgumentError(absl::StrCat(
         "--tensor-parallel is ", ranks, ", but mpirun started ", launched, " processes"));

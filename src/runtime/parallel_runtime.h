@@ -18,9 +18,9 @@
 namespace repartee {
 
 struct ParallelOptions {
-  // 0: as many as `mpirun` started, or 1 without it. Without `mpirun`, the others are copies of
-  // this program on this host. Under it, any other number than its own is an error.
-  int ranks = 0;
+  // Without `mpirun`, the others are copies of this program on this host. Under it, 1 stands for as
+  // many as it started, and any other number must be that.
+  int ranks = 1;
   // How long a rank may be silent, or a step make no progress, before all of them fail.
   std::chrono::duration<double> watchdog{30};
 };
