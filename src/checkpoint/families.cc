@@ -87,6 +87,13 @@ void RequireOff(JsonFields& fields, std::initializer_list<const char*> names) {
   }
 }
 
+// For fields whose default would give other logits than the lost value, with no sign of it.
+void RefuseNull(JsonFields& fields, std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (fields.IsNull(name)) fields.Fail(name, "is null; give it the model's value");
+  }
+}
+
 void RefuseValue(JsonFields& fields, const std::string& name, const std::string& value,
                  const std::string& implemented) {
   fields.Fail(name, absl::StrCat("is ", Quoted(value),
@@ -152,6 +159,8 @@ Rotary ReadRotary(JsonFields& fields, int window) {
   JsonFields& rope = older.Names().empty() ? newer : older;
   Rotary rotary;
   rotary.theta = rope.Positive("rope_theta", fields.Positive("rope_theta", rotary.theta));
+  RefuseNull(rope, {"rope_theta"});
+  if (!rope.Has("rope_theta")) RefuseNull(fields, {"rope_theta"});
   if (&rope == &older && newer.Positive("rope_theta", rotary.theta) != rotary.theta) {
     newer.Fail("rope_theta", "conflicts with rope_scaling; keep one of the two objects");
   }
@@ -266,6 +275,8 @@ absl::StatusOr<Checkpoint> ReadConfig(const std::filesystem::path& path) {
   if (fields.Has("quantization_config")) {
     fields.Fail("quantization_config", "is not implemented; use the unquantised checkpoint");
   }
+  RefuseNull(fields, {"rms_norm_eps", "hidden_act", "attention_zero_logit",
+                      "relative_attention_max_distance"});
   IgnoreIrrelevant(fields);
   fields.RefuseUnread();
   RETURN_IF_ERROR(fields.status());

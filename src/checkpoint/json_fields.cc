@@ -70,6 +70,10 @@ bool JsonFields::Has(const std::string& name) const {
   return field != object_->end() && !field->is_null();
 }
 
+bool JsonFields::IsNull(const std::string& name) const {
+  return object_->contains(name) && !Has(name);
+}
+
 bool JsonFields::IsText(const std::string& name) const {
   return Has(name) && object_->at(name).is_string();
 }

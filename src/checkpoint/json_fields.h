@@ -30,6 +30,7 @@ class JsonFields {
   static absl::StatusOr<JsonFields> FromJson(nlohmann::json root, std::string source);
 
   bool Has(const std::string& name) const;
+  bool IsNull(const std::string& name) const;  // Present, and null.
   bool IsText(const std::string& name) const;
   bool IsList(const std::string& name) const;
   std::vector<std::string> Names() const;
