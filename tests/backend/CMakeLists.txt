@@ -7,9 +7,7 @@ set_source_files_properties(
   attention_test.cc dense_test.cc operation_test.cc read_out_test.cc steps_test.cc
   PROPERTIES COMPILE_OPTIONS -O0)
 
-if(TARGET repartee_cpu_backend)
-  repartee_test(cpu_operations_test SOURCES cpu_subjects.cc
-    DEPS repartee_operation_suite repartee_cpu_backend)
-endif()
+repartee_test(cpu_operations_test SOURCES cpu_subjects.cc
+  DEPS repartee_operation_suite repartee_cpu_backend)
 repartee_test(cuda_operations_test SOURCES cuda_subjects.cc
   DEPS repartee_operation_suite repartee_cuda_backend LABELS cuda)

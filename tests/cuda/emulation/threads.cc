@@ -177,7 +177,7 @@ class Scheduler {
 
   std::mutex mutex_;
   uint32_t launches_ = 0;
-  std::minstd_rand random_;
+  std::mt19937 random_;
   Fibre host_;
   std::vector<Fibre*> idle_;  // Kept for the life of the program.
 
