@@ -1,7 +1,6 @@
 #include "src/text/bpe_model.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "src/text/byte_alphabet.h"
@@ -85,18 +84,15 @@ void BpeModel::Encoder::Spell(std::string_view word) {
   }
 }
 
-std::optional<BpeModel::Encoder::Candidate> BpeModel::Encoder::CandidateAt(int left) const {
-  if (left < 0 || symbols_[left].next < 0) return std::nullopt;
-  const auto found = model_.merges_.find({symbols_[left].id, symbols_[symbols_[left].next].id});
-  if (found == model_.merges_.end()) return std::nullopt;
-  return Candidate{.rank = found->second.rank, .left = left, .merged = found->second.merged};
-}
-
 void BpeModel::Encoder::Offer(int left) {
-  const std::optional<Candidate> candidate = CandidateAt(left);
-  if (!candidate || barred_.Contains(candidate->merged)) return;
-  heap_.push_back(*candidate);
-  std::push_heap(heap_.begin(), heap_.end(), std::greater());
+  if (left < 0) return;
+  Symbol& symbol = symbols_[left];
+  symbol.merge = {};
+  if (symbol.next < 0) return;
+  const auto found = model_.merges_.find({symbol.id, symbols_[symbol.next].id});
+  if (found == model_.merges_.end() || barred_.Contains(found->second.merged)) return;
+  symbol.merge = found->second;
+  offers_.push(static_cast<uint64_t>(symbol.merge.rank) << 32 | static_cast<uint32_t>(left));
 }
 
 void BpeModel::Encoder::Append(std::string_view word, Tokens& tokens) {
@@ -107,22 +103,20 @@ void BpeModel::Encoder::Append(std::string_view word, Tokens& tokens) {
   }
   Spell(word);
   for (int left = 0; left < std::ssize(symbols_); ++left) Offer(left);
-  while (!heap_.empty()) {
-    std::pop_heap(heap_.begin(), heap_.end(), std::greater());
-    const Candidate best = heap_.back();
-    heap_.pop_back();
-    // Either symbol may have been merged since this was offered.
-    const std::optional<Candidate> current = CandidateAt(best.left);
-    if (!current || current->merged != best.merged) continue;
+  while (!offers_.empty()) {
+    const auto rank = static_cast<int>(offers_.top() >> 32);
+    const auto index = static_cast<int>(offers_.top() & UINT32_MAX);
+    offers_.pop();
+    Symbol& left = symbols_[index];
+    if (left.merge.rank != rank) continue;  // One of the two has been merged since the offer.
 
-    Symbol& left = symbols_[best.left];
     Symbol& right = symbols_[left.next];
-    left.id = best.merged;
+    left.id = left.merge.merged;
     left.next = right.next;
-    if (left.next >= 0) symbols_[left.next].previous = best.left;
+    if (left.next >= 0) symbols_[left.next].previous = index;
     right = {.id = -1, .previous = -1, .next = -1};
     Offer(left.previous);
-    Offer(best.left);
+    Offer(index);
   }
   for (const Symbol& symbol : symbols_) {
     if (symbol.id >= 0) tokens.push_back(symbol.id);

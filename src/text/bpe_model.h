@@ -2,9 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <queue>
 #include <string_view>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,11 @@ namespace repartee {
 
 // The `model` of tokenizer.json: byte-pair encoding of one word. Immutable, so thread-safe.
 class BpeModel {
+  struct Merge {
+    int rank = -1;
+    Token merged = -1;
+  };
+
  public:
   // Faults go to the file's status.
   BpeModel(JsonFields json, Vocabulary vocabulary, const StringList& merges, bool byte_level);
@@ -40,32 +46,21 @@ class BpeModel {
     struct Symbol {
       Token id;
       int previous, next;
-    };
-    struct Candidate {
-      int rank, left;
-      Token merged;
-      bool operator>(const Candidate& other) const {
-        return std::tie(rank, left) > std::tie(other.rank, other.left);
-      }
+      Merge merge;  // With the next symbol.
     };
 
     void Spell(std::string_view word);
     void Push(Token id);
-    std::optional<Candidate> CandidateAt(int left) const;
     void Offer(int left);
 
     const BpeModel& model_;
     const AddedTokens& barred_;
     std::vector<Symbol> symbols_;
-    std::vector<Candidate> heap_;
+    // Merges on offer, lowest first: the rank in the high half, the left symbol in the low.
+    std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>> offers_;
   };
 
  private:
-  struct Merge {
-    int rank;
-    Token merged;
-  };
-
   Vocabulary vocabulary_;
   absl::flat_hash_map<std::pair<Token, Token>, Merge> merges_;
   std::array<Token, 256>
