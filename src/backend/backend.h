@@ -18,6 +18,9 @@ namespace repartee {
 
 enum class WeightFormat { kF32, kBf16, kInt8 };
 
+// What suits a GPU. A memory plan needs it where there is no GPU to ask.
+inline constexpr StepLimits kGpuStepLimits = {.rows = 2048, .readouts = 1024};
+
 struct BackendOptions {
   std::optional<WeightFormat> weights;  // Unset: int8 on a CPU, bf16 on a GPU.
   int threads = 0;                      // 0: as many as the CPU quota allows.

@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kWideBytes = 4;
 constexpr int64_t kNarrowBytes = 2;
 constexpr int64_t kWorkspaceBytes = int64_t{128} << 20;  // cuBLASLt, the batch, graphs.
+// The driver loads kernels, and NCCL makes buffers, only when they are first used.
+constexpr int kDeviceBytesPerSpareByte = 100;
 constexpr int kAttentionPartials = 5;  // Partial results for each row and head, before merging.
 
 int64_t MatrixBytes(const Block& block, WeightFormat format) {
@@ -52,7 +54,8 @@ int64_t BufferBytes(const ModelConfig& config, const Shard& shard, const Deploym
       std::max({qkv_width, gated_width, shard.vocabulary.count}) * config.width;
   const int64_t widened =
       deployment.weights == WeightFormat::kInt8 ? largest_matrix * kNarrowBytes : 0;
-  return activations + scratch + widened + kWorkspaceBytes;
+  return activations + scratch + widened + kWorkspaceBytes +
+         deployment.device_bytes / kDeviceBytesPerSpareByte;
 }
 
 double Gibibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }

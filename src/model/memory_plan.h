@@ -15,7 +15,7 @@ inline constexpr int kMaxPages = INT32_MAX / kPageSize;
 struct Deployment {
   WeightFormat weights = WeightFormat::kBf16;
   int cache_element_bytes = 2;
-  StepLimits limits;
+  StepLimits limits = kGpuStepLimits;
   int ranks = 1;
   int64_t device_bytes = 0;  // Free on each rank's device.
 };
@@ -31,7 +31,7 @@ struct TurnShape {
 struct MemoryPlan {
   int64_t device_bytes = 0;
   int64_t weight_bytes = 0;
-  int64_t buffer_bytes = 0;  // Activations and workspace, as the CUDA back end sizes them.
+  int64_t buffer_bytes = 0;  // Activations, workspace and a reserve, for the CUDA back end.
   int64_t page_bytes = 0;    // One page of the cache, over all layers.
   int pages = 0;             // As many as the rest of the device holds; 0 when nothing is left.
 

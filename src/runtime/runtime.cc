@@ -20,8 +20,6 @@ namespace {
 
 constexpr int64_t kHostCacheBytes = int64_t{2} << 30;
 constexpr int64_t kFewestHostCacheTokens = 8192;
-// The driver loads kernels, and NCCL makes buffers, only when they are first used.
-constexpr int kGpuBytesPerSpareByte = 100;
 // A context that fills the window still leaves this much of the cache to its branches.
 constexpr int64_t kBranchTokens = 4096;
 
@@ -71,14 +69,12 @@ absl::StatusOr<std::unique_ptr<Backend>> NewBackend(const RuntimeOptions& option
 
 absl::StatusOr<int> ChoosePages(const RuntimeOptions& options, const ModelConfig& config,
                                 const DeviceInfo& device) {
-  const int64_t free_bytes = device.free_bytes.value_or(0);
-  ASSIGN_OR_RETURN(
-      const MemoryPlan plan,
-      PlanMemory(config, {.weights = device.weights,
-                          .cache_element_bytes = device.cache_element_bytes,
-                          .limits = device.limits,
-                          .ranks = options.ranks->size(),
-                          .device_bytes = free_bytes - free_bytes / kGpuBytesPerSpareByte}));
+  ASSIGN_OR_RETURN(const MemoryPlan plan,
+                   PlanMemory(config, {.weights = device.weights,
+                                       .cache_element_bytes = device.cache_element_bytes,
+                                       .limits = device.limits,
+                                       .ranks = options.ranks->size(),
+                                       .device_bytes = device.free_bytes.value_or(0)}));
   int64_t pages = CeilDiv(options.cache_tokens, kPageSize);
   if (device.free_bytes) {
     if (pages == 0) pages = std::max<int64_t>(plan.pages, PagesOfTurn(TurnShape{}));

@@ -90,10 +90,12 @@ TEST(MemoryPlanTest, SplitsThe137BOverFourDevices) {
   EXPECT_OK(CheckFits(plan, plan.pages));
   EXPECT_FALSE(CheckFits(plan, plan.pages + 1).ok());
   EXPECT_EQ(PagesOfTurn({}), 64 + 16 * 2 + 4);
-  EXPECT_EQ(TurnsThatFit(plan, {}), 9);
+  EXPECT_EQ(TurnsThatFit(plan, {}), 8);
 
-  ASSERT_OK_AND_ASSIGN(const MemoryPlan narrow,
-                       PlanMemory(config, {.weights = WeightFormat::kInt8, .ranks = 4}));
+  ASSERT_OK_AND_ASSIGN(
+      const MemoryPlan narrow,
+      PlanMemory(config,
+                 {.weights = WeightFormat::kInt8, .ranks = 4, .device_bytes = plan.device_bytes}));
   EXPECT_NEAR(narrow.weight_bytes, 137.702e9 / 4, 5e7);
   EXPECT_EQ(narrow.buffer_bytes - plan.buffer_bytes, 2 * 65536 / 4 * 8192 * 2);
 }
@@ -103,7 +105,7 @@ TEST(MemoryPlanTest, GivesBothNumbersWhenMemoryIsShort) {
                        PlanMemory(Shape("lamda-8b"), {.device_bytes = 12 * kGibibyte}));
   EXPECT_EQ(plan.pages, 0);
   EXPECT_EQ(TurnsThatFit(plan, {}), 0);
-  EXPECT_TRUE(FailsWith(CheckFits(plan, 1), absl::StatusCode::kResourceExhausted, "needs 16."));
+  EXPECT_TRUE(FailsWith(CheckFits(plan, 1), absl::StatusCode::kResourceExhausted, "needs 17."));
   EXPECT_TRUE(FailsWith(CheckFits(plan, 1), absl::StatusCode::kResourceExhausted, "12.00 GiB"));
   EXPECT_TRUE(FailsWith(PlanMemory(Shape("lamda-8b"), {.ranks = 3}),
                         absl::StatusCode::kInvalidArgument, "1, 2, 4, 8"));

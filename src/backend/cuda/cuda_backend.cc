@@ -22,7 +22,6 @@ namespace repartee {
 namespace cuda {
 namespace {
 
-constexpr StepLimits kDefaultLimits = {.rows = 2048, .readouts = 1024};
 // Steps are padded to a multiple of this, which bounds the number of plans and graphs.
 constexpr int kRowPadding = 16;
 // Beyond this the GPU needs longer for a step than the host needs to launch it.
@@ -52,7 +51,7 @@ class CudaBackend final : public Backend {
         stream_(device_.stream),
         info_{.description = device_.description,
               .weights = options.weights.value_or(WeightFormat::kBf16),
-              .limits = options.limits.value_or(kDefaultLimits),
+              .limits = options.limits.value_or(kGpuStepLimits),
               .steps_in_flight = StepQueue::kDepth,
               .cache_element_bytes = sizeof(Bf16)},
         loader_(stream_, info_.weights,
