@@ -103,14 +103,13 @@ class MpiGroup final : public RankGroup {
     for (MPI_Comm inherited : {MPI_COMM_WORLD, MPI_COMM_SELF}) {
       MPI_Comm_set_errhandler(inherited, MPI_ERRORS_RETURN);
     }
-    MPI_Comm bridge = MPI_COMM_NULL;
-    MPI_Comm_get_parent(&bridge);
-    const bool spawned = bridge != MPI_COMM_NULL;
+    MPI_Comm_get_parent(&bridge_);
+    const bool spawned = bridge_ != MPI_COMM_NULL;
     if (spawn > 0) {
-      ASSIGN_OR_RETURN(bridge, Spawn(spawn));
+      ASSIGN_OR_RETURN(bridge_, Spawn(spawn));
     }
-    if (bridge != MPI_COMM_NULL) {
-      RETURN_IF_ERROR(Check(MPI_Intercomm_merge(bridge, /*high=*/spawned, &all_)));
+    if (bridge_ != MPI_COMM_NULL) {
+      RETURN_IF_ERROR(Check(MPI_Intercomm_merge(bridge_, /*high=*/spawned, &all_)));
       MPI_Comm_set_errhandler(all_, MPI_ERRORS_RETURN);
     }
     MPI_Comm_rank(all_, &rank_);
@@ -123,7 +122,7 @@ class MpiGroup final : public RankGroup {
     MPI_Comm_free(&host);
 
     ASSIGN_OR_RETURN(const Greetings greetings, Greet());
-    if (bridge == MPI_COMM_NULL) return absl::OkStatus();
+    if (bridge_ == MPI_COMM_NULL) return absl::OkStatus();
     for (const auto& [peer, greeting] : greetings) relatives_.try_emplace(peer, greeting.pid);
     // Open MPI listens on every address, with no password, even when it is told to use only one.
     absl::Status confined = Process(getpid()).ConfineToLoopback(own_sockets);
@@ -168,6 +167,11 @@ class MpiGroup final : public RankGroup {
   absl::Status Leave() override {
     RETURN_IF_ERROR(Collective([&](MPI_Request* request) { return MPI_Ibarrier(all_, request); }));
     Interrupt();
+    if (bridge_ != MPI_COMM_NULL) {
+      // MPI_Finalize would do this too, but races with the other side's closing its sockets.
+      MPI_Comm_free(&all_);
+      MPI_Comm_disconnect(&bridge_);
+    }
     return Check(MPI_Finalize());
   }
 
@@ -261,6 +265,7 @@ class MpiGroup final : public RankGroup {
   }
 
   MPI_Comm all_ = MPI_COMM_WORLD;
+  MPI_Comm bridge_ = MPI_COMM_NULL;  // Between rank 0 and those that it spawned.
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
