@@ -62,15 +62,19 @@ inline float LogSumExp(const float* values, int count) {
   for (const Floats& vector : largest) peak = std::max(peak, MaxOf(vector));
   for (int i = whole; i < count; ++i) peak = std::max(peak, values[i]);
 
-  // Adding 0 * x turns the sum to NaN when x is not finite.
-  Floats sums = hn::Zero(kFloats);
-  for (int i = 0; i < whole; i += kLanes) {
-    const Floats x = Load(values + i);
-    sums = hn::Add(sums, hn::MulAdd(x, hn::Zero(kFloats), Exp(hn::Sub(x, Splat(peak)))));
+  // Float sums are kept short, or they would drop small terms. 0 * x is NaN if x is not finite.
+  constexpr int kRun = 64 * kLanes;
+  double sum = 0;
+  for (int first = 0; first < whole; first += kRun) {
+    Floats sums = hn::Zero(kFloats);
+    for (int i = first; i < std::min(first + kRun, whole); i += kLanes) {
+      const Floats x = Load(values + i);
+      sums = hn::Add(sums, hn::MulAdd(x, hn::Zero(kFloats), Exp(hn::Sub(x, Splat(peak)))));
+    }
+    sum += SumOf(sums);
   }
-  float sum = SumOf(sums);
   for (int i = whole; i < count; ++i) sum += 0 * values[i] + std::exp(values[i] - peak);
-  return peak + std::log(sum);
+  return static_cast<float>(peak + std::log(sum));
 }
 
 inline int FindAbove(const float* values, int begin, int end, float threshold) {
