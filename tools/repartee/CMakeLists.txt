@@ -1,0 +1,38 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
+
+set(reports ${CMAKE_CURRENT_BINARY_DIR}/reports.pb)
+add_custom_command(
+  OUTPUT ${reports}.cc ${reports}.h
+  COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/proto --cpp_out=.
+    ${CMAKE_CURRENT_SOURCE_DIR}/reports.proto
+  DEPENDS reports.proto ${PROJECT_SOURCE_DIR}/proto/repartee/v1/dialog.proto
+  VERBATIM)
+repartee_library(reports SOURCES ${reports}.cc DEPS repartee_proto)
+target_include_directories(repartee_reports SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_options(repartee_reports PRIVATE -O0)
+
+add_executable(repartee
+  bench.cc
+  chat.cc
+  command_table.cc
+  connection.cc
+  console.cc
+  explain.cc
+  flags.cc
+  index.cc
+  line_editor.cc
+  loading.cc
+  main.cc
+  perplexity.cc
+  plan.cc
+  serve.cc
+  signal_watcher.cc
+  tokenize.cc
+  tool.cc)
+target_link_libraries(repartee PRIVATE
+  repartee_bench repartee_checkpoint repartee_parallel_runtime repartee_reports repartee_server
+  repartee_toolset absl::cleanup CLI11::CLI11 PkgConfig::libedit)
+target_compile_definitions(repartee PRIVATE REPARTEE_VERSION="${PROJECT_VERSION}")
+# Flags are read once, and optimising their templates would take most of this folder's build time.
+set_source_files_properties(command_table.cc flags.cc PROPERTIES COMPILE_OPTIONS -O0)

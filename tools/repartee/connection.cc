@@ -1,0 +1,31 @@
+#include "tools/repartee/connection.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "src/base/status.h"
+
+namespace repartee {
+
+absl::StatusOr<Connection> Connect(const std::optional<std::string>& address,
+                                   const v1::Config& config) {
+  Connection connection;
+  if (!address) {
+    ASSIGN_OR_RETURN(connection.server, Server::Start(ServerOptionsOf(config)));
+    ASSIGN_OR_RETURN(ServedModel loaded, LoadServedModel(config));
+    const ServedModel& model = connection.model.emplace(std::move(loaded));
+    connection.server->Open(*model.dialog, model.info);
+  }
+  connection.client = std::make_unique<Client>(address ? ChannelTo(*address)
+                                                       : connection.server->InProcessChannel());
+  absl::StatusOr<v1::ModelInfo> info = connection.client->GetModelInfo();
+  if (!info.ok()) {
+    return absl::Status(info.status().code(),
+                        absl::StrCat("no service at ", address.value_or("this process"), ": ",
+                                     info.status().message()));
+  }
+  connection.info = *std::move(info);
+  return connection;
+}
+
+}  // namespace repartee
