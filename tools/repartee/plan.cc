@@ -44,7 +44,7 @@ absl::Status PlanCommand(const Settings& settings, const PlanArguments& argument
                                                    checkpoint.config.window));
   }
   const Deployment deployment{.weights = weights.value_or(WeightFormat::kBf16),
-                              .ranks = config.tensor_parallel() == 0 ? 1 : config.tensor_parallel(),
+                              .ranks = config.tensor_parallel(),
                               .device_bytes = static_cast<int64_t>(arguments.gpu_gib * kGib)};
   ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(checkpoint.config, deployment));
   const int64_t fixed_pages = (config.cache_tokens() + kPageSize - 1) / kPageSize;
