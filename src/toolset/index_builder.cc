@@ -14,7 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using retrieval::Database;
-using retrieval::SourceFile;
 using retrieval::Sources;
 using retrieval::Statement;
 

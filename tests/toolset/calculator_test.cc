@@ -208,9 +208,9 @@ TEST(Calculator, SurvivesRandomQueriesFromManyThreads) {
       "0",    "1", "7",    "2.5",   "1e900", "1,250",   "+",    "-",       "*",   "/",
       "//",   "^", "%",    "!",     "(",     ")",       ",",    " ",       " kg", " °F",
       " in ", "$", " pi ", " sqrt", " max(", " round(", " tan", " floor(", "\xc3"};
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(4);
   for (int seed = 0; seed < 4; ++seed) {
-    threads.emplace_back([&pieces, seed] {
+    threads[seed] = std::jthread([&pieces, seed] {
       std::mt19937 random(seed);
       for (int trial = 0; trial < 3000; ++trial) {
         std::string query;

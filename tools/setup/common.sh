@@ -89,10 +89,10 @@ configure() {
   if ! is_configured "$folder"; then
     options=(--fresh -G Ninja)
     if command -v ccache >/dev/null; then
-      options+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache)
+      local -x CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
     fi
   fi
-  cmake -S "$root" -B "$folder" --log-level=WARNING --no-warn-unused-cli "${options[@]}" "$@" 9>&-
+  cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}" "$@" 9>&-
 }
 
 # build FOLDER TARGET... prints nothing if there is nothing to do.

@@ -57,7 +57,8 @@ absl::Status AddDocument(cmark_node* root, std::string title, const SourceLabels
       const bool top = cmark_node_get_heading_level(node) == 1;
       if (top) title = TruncateUtf8(block, PassageSplitter::kMaxTitleBytes);
       const std::string& document = title.empty() ? labels.title : title;
-      RETURN_IF_ERROR(out.StartSection("", top ? document : document + ": " + block, labels.url));
+      RETURN_IF_ERROR(
+          out.StartSection("", top ? document : absl::StrCat(document, ": ", block), labels.url));
       block.clear();
     } else if ((type == CMARK_NODE_PARAGRAPH && leaving) || type == CMARK_NODE_CODE_BLOCK ||
                type == CMARK_NODE_HTML_BLOCK) {
