@@ -108,6 +108,17 @@ TEST_P(Dense, EmbedScales) {
 
 TEST_P(Dense, EmbedGivesZerosOutsideItsShard) { ExpectEmbed(45, 136, 100, 37, 2); }
 
+TEST_P(Dense, AMatrixThatLoadsInPiecesArrivesWhole) {
+  constexpr int kWidth = 8192;
+  const Table weights = Random(2100, kWidth);
+  const auto table = Load(weights);
+  const Buffer out = NewBuffer(kWidth, Precision::kWide);
+  Batch batch = PlainBatch(22);
+  for (Row& row : batch.rows) row.token = std::min(100 * row.position, weights.rows - 1);
+  Step(batch, [&] { backend_->Embed(*table, 0, 1, *out); });
+  EXPECT_TRUE(IsNear(Read(out, 22), reference::Embed(batch, weights, 0, 1), bounds_.narrow));
+}
+
 TEST_P(Dense, AddNormAddsThenNormalises) {
   ExpectAddNorm(1, 64, true);
   ExpectAddNorm(17, 72, true);

@@ -123,6 +123,21 @@ TEST_P(Steps, PendingTokensAreTheDrawsOfTheStepBefore) { ExpectPendingTokens(fal
 
 TEST_P(Steps, PendingTokensWorkInRepeatableSteps) { ExpectPendingTokens(true); }
 
+TEST_P(Steps, RepeatableStepsSurviveTheGrowthOfScratchMemory) {
+  const auto expect_steps = [&](int listed_pages) {
+    for (int step = 0; step < 3; ++step) {
+      Batch batch = WithQuestions(PlainBatch(4), 4);
+      batch.pages.resize(listed_pages);
+      ExpectForward(batch, Step(
+                               batch, [&] { Forward(); }, /*repeatable=*/true));
+    }
+  };
+  expect_steps(1);
+  expect_steps(200'000);
+  const auto larger = Load(RandomWeights(2 * 128, kWidth), {}, /*gated=*/true);
+  expect_steps(1);
+}
+
 TEST_P(Steps, RepeatableStepsFollowTheirBatch) {
   constexpr int kPages = 90;
   TestLayer layer = NewLayer({.shape = {2, 1, 64}, .query_scale = 0.25}, kPages);
