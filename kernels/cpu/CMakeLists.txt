@@ -8,7 +8,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
 endif()
 
 repartee_library(cpu_kernels
-  SOURCES kernels.cc packed_matrix.cc top_k.cc ${instruction_sets}
+  SOURCES kernels.cc top_k.cc ${instruction_sets}
   DEPS PkgConfig::highway)
 # Left to fuse multiplies and adds, the compiler might round differently in tiles of different size.
 target_compile_options(repartee_cpu_kernels PRIVATE -O3 -ffp-contract=off -fno-math-errno)

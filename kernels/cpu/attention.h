@@ -23,25 +23,31 @@ struct KvPages {
   };
 
   bool int16 = false;
-  int heads = 0;
   int head_size = 0;
-  std::byte* data = nullptr;  // Aligned to kCacheLine.
+  std::byte* data = nullptr;  // Page 0's heads, one after another. Aligned to kCacheLine.
+  int64_t page_stride = 0;    // In bytes; a multiple of kCacheLine.
 
   int element_bytes() const { return int16 ? 2 : 4; }
   int padded_head_size() const { return RoundUp(head_size, kPanelWidth); }
   int64_t head_bytes() const {
     return sizeof(Header) + (head_size + padded_head_size()) * kPageSize * element_bytes();
   }
-  Header* header(int64_t page, int head) const {
-    return reinterpret_cast<Header*>(data + (page * heads + head) * head_bytes());
+  // The same pages, with `head` as their first.
+  KvPages FromHead(int head) const {
+    return {int16, head_size, data + head * head_bytes(), page_stride};
+  }
+
+  // These are of the first head.
+  Header* header(int64_t page) const {
+    return reinterpret_cast<Header*>(data + page * page_stride);
   }
   template <typename Element>
-  Element* keys(int64_t page, int head) const {
-    return reinterpret_cast<Element*>(header(page, head) + 1);
+  Element* keys(int64_t page) const {
+    return reinterpret_cast<Element*>(header(page) + 1);
   }
   template <typename Element>
-  Element* values(int64_t page, int head) const {
-    return keys<Element>(page, head) + head_size * kPageSize;
+  Element* values(int64_t page) const {
+    return keys<Element>(page) + head_size * kPageSize;
   }
 };
 
@@ -62,8 +68,7 @@ struct Segment {
 // Consecutive rows' attention, for the query heads of one key head. A query is one head of one
 // row: query q is head q % group of row q / group.
 struct AttentionTile {
-  KvPages cache;
-  int kv_head;
+  KvPages cache;  // From the key head on.
   int group;
   const Row* rows;
   int row_count;

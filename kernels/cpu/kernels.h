@@ -25,8 +25,9 @@ struct PanelProduct {
 struct Kernels {
   const char* name;
 
-  // Stores `values`, [inputs], as the weights of one output.
+  // Stores `values`, [inputs], as the weights of one output, and reads them back.
   void (*pack_output)(const float* values, const PackedMatrix& matrix, int64_t output);
+  void (*unpack_output)(const PackedMatrix& matrix, int64_t output, float* values);
   // Fills CeilDiv(count, kBlockSize) blocks. A value that is not finite makes its scale NaN.
   void (*quantize)(const float* values, int count, QuantizedBlock* blocks);
   void (*multiply)(const PanelProduct& product);
@@ -38,7 +39,7 @@ struct Kernels {
   void (*rms_norm)(const float* values, const float* weight, int count, float epsilon, float* out);
   // Turns channels i and half + i of a head. `turns` holds `half` cosines, then as many sines.
   void (*rotate)(const float* turns, int half, float* head);
-  void (*store_kv)(const float* key, const float* value, const KvPages& cache, int head, int slot);
+  void (*store_kv)(const float* key, const float* value, const KvPages& cache, int slot);
   void (*attend)(const AttentionTile& tile);
 
   // NaN unless every value is finite.

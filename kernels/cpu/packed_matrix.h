@@ -10,13 +10,14 @@ namespace repartee::cpu {
 
 // Outputs that are computed side by side, so that no product needs a sum across a vector.
 inline constexpr int kPanelWidth = 16;
-// Inputs that share a scale in int8. They fill kBlockWords 32-bit words: input i is byte
-// i / kBlockWords of word i % kBlockWords.
+// Inputs that are rotated together and share a scale in int8: see vector/quantize.h. They fill
+// kBlockWords 32-bit words, with value i in byte i / kBlockWords of word i % kBlockWords.
 inline constexpr int kBlockSize = 32;
 inline constexpr int kBlockWords = kBlockSize / 4;
 inline constexpr int kCacheLine = 64;
 // int8 weights are stored with this added, because x86 multiplies unsigned bytes by signed ones.
 inline constexpr int kWeightOffset = 128;
+inline constexpr uint32_t kOffsetInEachByte = kWeightOffset * 0x01010101U;
 
 // One block of a row of activations.
 struct QuantizedBlock {
@@ -33,7 +34,7 @@ enum class Encoding { kF32, kBf16, kInt8 };
 // A view of panels of kPanelWidth outputs each, which lie one after another. A panel starts with
 // a PanelHeader. In f32 and bf16, [inputs][kPanelWidth] values follow. In int8 there follow
 // [blocks][kBlockWords][kPanelWidth] words and [blocks][kPanelWidth] int16 multipliers, and a
-// weight is (byte - kWeightOffset) * multiplier * its output's scale.
+// rotated weight is (byte - kWeightOffset) * multiplier * its output's scale.
 struct PackedMatrix {
   struct PanelHeader {
     float scales[kPanelWidth];
@@ -63,8 +64,5 @@ struct PackedMatrix {
     return reinterpret_cast<int16_t*>(weights<std::byte>(panel) + int64_t{blocks()} * kBlockBytes);
   }
 };
-
-// Writes `scale` times the weights of one output to `values`, [inputs].
-void UnpackOutput(const PackedMatrix& matrix, int64_t output, float scale, float* values);
 
 }  // namespace repartee::cpu

@@ -30,7 +30,7 @@ class Dense : public OperationTest {
     Poison(rows, out);
     Step(batch, [&] { backend_->Embed(*table, first_token, scale, *out); });
     EXPECT_TRUE(IsNear(Read(out, rows), reference::Embed(batch, weights, first_token, scale),
-                       bounds_.narrow));
+                       bounds_.weight));
   }
 
   void ExpectAddNorm(int rows, int width, bool add, float deviation = 1) {
@@ -116,7 +116,7 @@ TEST_P(Dense, AMatrixThatLoadsInPiecesArrivesWhole) {
   Batch batch = PlainBatch(22);
   for (Row& row : batch.rows) row.token = std::min(100 * row.position, weights.rows - 1);
   Step(batch, [&] { backend_->Embed(*table, 0, 1, *out); });
-  EXPECT_TRUE(IsNear(Read(out, 22), reference::Embed(batch, weights, 0, 1), bounds_.narrow));
+  EXPECT_TRUE(IsNear(Read(out, 22), reference::Embed(batch, weights, 0, 1), bounds_.weight));
 }
 
 TEST_P(Dense, AddNormAddsThenNormalises) {

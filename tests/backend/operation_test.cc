@@ -16,9 +16,11 @@ T Required(absl::StatusOr<T> value) {
 // Each is about six deviations of the format's rounding error. One rounding to bf16 is off by at
 // most 2^-8 of a value, and one to int8 by 1/254 of the largest value that shares its scale.
 ErrorBounds BoundsOf(WeightFormat format) {
-  if (format == WeightFormat::kF32) return {.narrow = 1e-5, .product = 5e-5, .attention = 1e-4};
-  if (format == WeightFormat::kBf16) return {.narrow = 4e-3, .product = 0.015, .attention = 0.05};
-  return {.narrow = 0.015, .product = 0.035, .attention = 0.05};
+  if (format == WeightFormat::kF32)
+    return {.narrow = 1e-5, .weight = 1e-5, .product = 5e-5, .attention = 1e-4};
+  if (format == WeightFormat::kBf16)
+    return {.narrow = 4e-3, .weight = 4e-3, .product = 0.015, .attention = 0.05};
+  return {.narrow = 0.015, .weight = 0.015, .product = 0.035, .attention = 0.05};
 }
 
 // Whether `token` is the draw's pick, allowing for the last bits of the back end's sums.
@@ -60,8 +62,11 @@ void OperationTest::SetUp() {
   }
   backend_ = Required(subject.create({.weights = subject.weights, .limits = kLimits}));
   bounds_ = BoundsOf(subject.weights);
-  // Each operand is then about 41 steps in size and off by 0.29 of one: 1% for the two.
-  if (subject.int8_rows) bounds_.product = 0.06;
+  if (subject.int8_rows) {
+    // An operand is then about 41 steps in size and off by 0.29 of one: 0.7%, and 1% for the two.
+    bounds_.weight = 0.042;
+    bounds_.product = 0.06;
+  }
 }
 
 Table OperationTest::RandomWeights(int outputs, int inputs) {

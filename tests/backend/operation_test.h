@@ -25,6 +25,7 @@ void Require(const absl::Status& status);
 // Bounds for IsNear, by what a result has passed through.
 struct ErrorBounds {
   double narrow;     // Storage in a narrow buffer.
+  double weight;     // One weight, read back from its matrix.
   double product;    // A matrix of weights.
   double attention;  // The cache and the softmax.
 };

@@ -53,7 +53,7 @@ class Steps : public OperationTest {
     const Table normed = Read(normed_, rows);
     const Table activated = Read(activated_, rows);
     const Table projected = Read(projected_, rows);
-    EXPECT_TRUE(IsNear(embedded, reference::Embed(batch, table_weights_, 0, 1), bounds_.narrow));
+    EXPECT_TRUE(IsNear(embedded, reference::Embed(batch, table_weights_, 0, 1), bounds_.weight));
     EXPECT_TRUE(IsNear(normed, reference::Norm(embedded, gains_, kEpsilon), bounds_.narrow));
     const Table gates = reference::Linear(normed, gated_weights_);
     EXPECT_TRUE(

@@ -1,5 +1,6 @@
 // The integer kernels sum in narrow lanes. These inputs come as near to overflow as any can.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <fstream>
 #include <numeric>
@@ -14,7 +15,22 @@
 namespace repartee::cpu {
 namespace {
 
-// Rows of equal magnitudes at a few densities, with one sign or both, at any scale.
+// Multiplies each block by the Hadamard matrix, as quantising does.
+Table Rotated(const Table& table) {
+  Table rotated(table.rows, table.columns);
+  for (size_t i = 0; i < table.values.size(); ++i) {
+    double sum = 0;
+    for (size_t j = 0; j < kBlockSize; ++j) {
+      const float value = table.values[i - i % kBlockSize + j];
+      sum += std::popcount(i & j) % 2 == 0 ? value : -value;
+    }
+    rotated.values[i] = sum;
+  }
+  return rotated;
+}
+
+// Rows that, once rotated, have equal magnitudes at a few densities, with one sign or both, at any
+// scale.
 Table HardRows(int rows, int columns, std::mt19937& random) {
   Table table(rows, columns);
   for (int r = 0; r < rows; ++r) {
@@ -25,7 +41,7 @@ Table HardRows(int rows, int columns, std::mt19937& random) {
       table[r][c] = both_signs && random() % 2 == 0 ? -size : size;
     }
   }
-  return table;
+  return Rotated(table);
 }
 
 double Unpack(const QuantizedBlock* blocks, int input) {
@@ -55,17 +71,22 @@ TEST(ExtremesTest, Int8ProductsEqualThoseOfTheRoundedOperands) {
       kernels->multiply(
           {matrix, 0, kPanelWidth, nullptr, blocks[0], out.values.data(), kPanelWidth});
 
+      Table unpacked(kPanelWidth, kInputs);
+      for (int r = 0; r < kPanelWidth; ++r) kernels->unpack_output(matrix, r, unpacked[r].data());
+      const Table weights = Rotated(unpacked);
       for (int output = 0; output < kPanelWidth; ++output) {
-        float weights[kInputs];
-        UnpackOutput(matrix, output, 1, weights);
         for (int r = 0; r < kPanelWidth; ++r) {
           double sum = 0;
-          double magnitude = 0;
+          double weight_squares = 0;
+          double row_squares = 0;
           for (int i = 0; i < kInputs; ++i) {
-            sum += weights[i] * Unpack(blocks[r], i);
-            magnitude += std::abs(weights[i] * Unpack(blocks[r], i));
+            const double weight = weights[output][i] / kBlockSize;
+            sum += weight * Unpack(blocks[r], i);
+            weight_squares += weight * weight;
+            row_squares += std::pow(Unpack(blocks[r], i), 2);
           }
-          ASSERT_NEAR(out[r][output], sum, 1e-6 * magnitude) << kernels->name << ", " << trial;
+          ASSERT_NEAR(out[r][output], sum, 1e-6 * std::sqrt(weight_squares * row_squares))
+              << kernels->name << ", trial " << trial;
         }
       }
     }

@@ -61,7 +61,7 @@ def run_repartee(arguments: argparse.Namespace) -> dict[str, Any]:
     flags = (
         f"bench --model random:{arguments.shape} --device cpu --weights int8"
         f" --threads {arguments.threads} --context {turn.context} --cached {turn.cached}"
-        f" --candidates {turn.candidates} --tokens {turn.tokens} --warm-up 0 --repeats 1 --json"
+        f" --candidates {turn.candidates} --tokens {turn.tokens} --repeats 1 --json"
     )
     return json.loads(subprocess.check_output([arguments.repartee, *flags.split()]))
 

@@ -6,7 +6,7 @@ REPARTEE_BEGIN_VECTOR_CODE
 // A block is summed in 16-bit lanes, which the bounds in quantize.h make exact.
 struct Avx2 {
   static constexpr int kByteRows = 4;
-  static constexpr int kWordRows = 6;
+  static constexpr int kWordRows = 4;
 
   // Stops the compiler from regrouping a chain of additions, which runs it out of registers.
   static HWY_INLINE Ints InOrder(__m256i sums) {

@@ -37,23 +37,23 @@ HWY_INLINE float EncodeHead(const float* head, int size, float length, Element* 
 }
 
 template <typename Element>
-void StoreHead(const float* key, const float* value, const KvPages& cache, int head, int slot) {
+void StoreHead(const float* key, const float* value, const KvPages& cache, int slot) {
   constexpr int kPerWord = 4 / sizeof(Element);
   const int page = slot / kPageSize;
   const int place = slot % kPageSize;
   const int size = cache.head_size;
   Element encoded[kMaxHeadSize];
 
-  cache.header(page, head)->key_scales[place] = EncodeHead(key, size, kMaxShort, encoded);
-  Element* keys = cache.keys<Element>(page, head) + place * kPerWord;
+  cache.header(page)->key_scales[place] = EncodeHead(key, size, kMaxShort, encoded);
+  Element* keys = cache.keys<Element>(page) + place * kPerWord;
   for (int channel = 0; channel < size; channel += kPerWord) {
     std::copy_n(encoded + channel, kPerWord, keys + channel * kPageSize);
   }
 
-  cache.header(page, head)->value_scales[place] = EncodeHead(value, size, kValueLength, encoded);
+  cache.header(page)->value_scales[place] = EncodeHead(value, size, kValueLength, encoded);
   std::fill(encoded + size, encoded + cache.padded_head_size(), 0);
-  Element* values = cache.values<Element>(page, head) + place / kPerWord * kPerWord * kPanelWidth +
-                    place % kPerWord;
+  Element* values =
+      cache.values<Element>(page) + place / kPerWord * kPerWord * kPanelWidth + place % kPerWord;
   for (int first = 0; first < size; first += kPanelWidth) {
     for (int i = 0; i < kPanelWidth; ++i) {
       values[first * kPageSize + i * kPerWord] = encoded[first + i];
@@ -61,9 +61,8 @@ void StoreHead(const float* key, const float* value, const KvPages& cache, int h
   }
 }
 
-inline void StoreKv(const float* key, const float* value, const KvPages& cache, int head,
-                    int slot) {
-  (cache.int16 ? StoreHead<int16_t> : StoreHead<float>)(key, value, cache, head, slot);
+inline void StoreKv(const float* key, const float* value, const KvPages& cache, int slot) {
+  (cache.int16 ? StoreHead<int16_t> : StoreHead<float>)(key, value, cache, slot);
 }
 
 // Running sums over a query's keys, one for each position modulo kPageSize.
@@ -119,13 +118,7 @@ class TileAttention {
     for (int q = 0; q < tile_.query_count(); ++q) scales_[q] = Softmax(q);
 
     std::fill_n(sums_, tile_.query_count() * channels_, 0);
-    for (int s = 0; s < tile_.segment_count; ++s) {
-      const Segment& segment = tile_.segments[s];
-      for (int channel = 0; channel < size; channel += kPanelWidth) {
-        ValueProduct job{*this, segment, channel};
-        ForEachTile<Isa::kWordRows>(job, segment.first_row * group, segment.end_row * group);
-      }
-    }
+    for (int s = 0; s < tile_.segment_count; ++s) SumValues(tile_.segments[s]);
     for (int q = 0; q < tile_.query_count(); ++q) {
       float* out = tile_.out + q / group * tile_.out_stride + q % group * size;
       const float scale = scales_[q];
@@ -139,6 +132,8 @@ class TileAttention {
   using Vector = typename Words::Vector;
   static constexpr hn::DFromV<Vector> kSums{};
   static constexpr int kPerWord = Words::kPerWord;
+  // Their values and weights stay in the first-level cache while every query takes its turn.
+  static constexpr int kPagesAtOnce = 8;
 
   // Scores one page of keys.
   struct KeyProduct {
@@ -154,9 +149,8 @@ class TileAttention {
       Vector sums[kRows][kPanelVectors];
       REPARTEE_FOR_TILE(r, v, kRows) sums[r][v] = hn::Zero(kSums);
       MultiplyWords<Words>(self.queries_ + q * self.channels_, self.channels_,
-                           cache.keys<Element>(page, self.tile_.kv_head),
-                           cache.head_size / kPerWord, sums);
-      const float* key_scales = cache.header(page, self.tile_.kv_head)->key_scales;
+                           cache.keys<Element>(page), cache.head_size / kPerWord, sums);
+      const float* key_scales = cache.header(page)->key_scales;
       const float* query_scales = self.scales_ + q;
       const int64_t columns = self.columns_;
       float* scores = self.scores_ + q * columns + column;
@@ -167,10 +161,12 @@ class TileAttention {
     }
   };
 
-  // Adds up kPanelWidth channels of a segment's values.
+  // Adds up kPanelWidth channels of the values on some of a segment's pages.
   struct ValueProduct {
     const TileAttention& self;
     const Segment& segment;
+    int first_page;
+    int end_page;
     int channel;
 
     template <int kRows>
@@ -182,15 +178,15 @@ class TileAttention {
       REPARTEE_FOR_TILE(r, v, kRows) {
         sums[r][v] = hn::LoadU(kSums, totals + r * channels + v * kLanes);
       }
-      // Only whole words of the segment's own keys are read: a float32 beside them may be NaN.
-      int begin = segment.begin / kPerWord * kPerWord;
-      for (int p = 0; p < segment.page_count(); ++p, begin = 0) {
-        const int end = std::min(segment.end - p * kPageSize, kPageSize);
-        const Element* values =
-            self.cache_.template values<Element>(segment.pages[p], self.tile_.kv_head);
+      const KvPages cache = self.cache_;
+      for (int p = first_page; p < end_page; ++p) {
+        // Places outside the segment have no weight, but a float32 there may be NaN.
+        const int begin = kPerWord == 1 && p == 0 ? segment.begin : 0;
+        const int end =
+            kPerWord == 1 ? std::min(segment.end - p * kPageSize, kPageSize) : kPageSize;
+        const Element* values = cache.values<Element>(segment.pages[p]) + channel * kPageSize;
         MultiplyWords<Words>(weights + p * kPageSize + begin, self.columns_,
-                             values + channel * kPageSize + begin * kPanelWidth,
-                             CeilDiv(end - begin, kPerWord), sums);
+                             values + begin * kPanelWidth, (end - begin) / kPerWord, sums);
       }
       REPARTEE_FOR_TILE(r, v, kRows) {
         hn::StoreU(sums[r][v], kSums, totals + r * channels + v * kLanes);
@@ -206,9 +202,20 @@ class TileAttention {
     for (int p = 0; p < segment.page_count(); ++p) {
       const int next = p + 1 < segment.page_count() ? segment.pages[p + 1] : following.pages[0];
       KeyProduct job{*this, segment.pages[p], segment.column + p * kPageSize,
-                     Prefetcher(cache_.header(next, tile_.kv_head), cache_.head_bytes(),
+                     Prefetcher(cache_.header(next), cache_.head_bytes(),
                                 CeilDiv(end - first, Isa::kWordRows))};
       ForEachTile<Isa::kWordRows>(job, first, end);
+    }
+  }
+
+  void SumValues(const Segment& segment) {
+    for (int p = 0; p < segment.page_count(); p += kPagesAtOnce) {
+      const int end_page = std::min(p + kPagesAtOnce, segment.page_count());
+      for (int channel = 0; channel < channels_; channel += kPanelWidth) {
+        ValueProduct job{*this, segment, p, end_page, channel};
+        ForEachTile<Isa::kWordRows>(job, segment.first_row * tile_.group,
+                                    segment.end_row * tile_.group);
+      }
     }
   }
 
@@ -254,6 +261,7 @@ class TileAttention {
     }
 
     // A weight is a key's probability times its value's scale.
+    const KvPages cache = cache_;
     PositionSums probabilities;
     PositionSums weights;
     Floats heaviest = hn::Zero(kFloats);
@@ -262,7 +270,7 @@ class TileAttention {
       probabilities.AlignTo(segment.base_position);
       weights.AlignTo(segment.base_position);
       for (int p = 0; p < segment.page_count(); ++p) {
-        const float* value_scales = cache_.header(segment.pages[p], tile_.kv_head)->value_scales;
+        const float* value_scales = cache.header(segment.pages[p])->value_scales;
         REPARTEE_UNROLL
         for (int v = 0; v < kPanelVectors; ++v) {
           float* place = scores + segment.column + p * kPageSize + v * kLanes;

@@ -47,20 +47,25 @@ struct PairWords {
   for (int row = 0; row < (rows); ++row)     \
   REPARTEE_UNROLL for (int vector = 0; vector < kPanelVectors; ++vector)
 
-// sums += left * right, where `left` is [kRows][words] and `right` is [words][kPanelWidth].
-template <typename Words, int kRows, typename Right>
+// sums += left * right, where `left` is [kRows][words] and `right` is [words][kPanelWidth]. Takes
+// kRun words at a time in straight-line code, then the rest singly.
+template <typename Words, int kRun = 8, int kRows, typename Right>
 HWY_INLINE void MultiplyWords(const typename Words::Element* left, int64_t left_stride,
                               const Right* right, int words,
                               typename Words::Vector (&sums)[kRows][kPanelVectors]) {
   constexpr int kPerWord = Words::kPerWord;
-  _Pragma("GCC unroll 2") for (int word = 0; word < words; ++word) {
-    REPARTEE_FOR_TILE(r, v, kRows) {
-      sums[r][v] = Words::Add(sums[r][v], Words::SplatLeft(left + r * left_stride),
-                              Words::LoadRight(right + v * kLanes * kPerWord));
+  for (; words >= kRun; words -= kRun) {
+    REPARTEE_UNROLL
+    for (int word = 0; word < kRun; ++word) {
+      REPARTEE_FOR_TILE(r, v, kRows) {
+        sums[r][v] = Words::Add(sums[r][v], Words::SplatLeft(left + r * left_stride),
+                                Words::LoadRight(right + v * kLanes * kPerWord));
+      }
+      left += kPerWord;
+      right += kPanelWidth * kPerWord;
     }
-    left += kPerWord;
-    right += kPanelWidth * kPerWord;
   }
+  if constexpr (kRun > 1) MultiplyWords<Words, 1>(left, left_stride, right, words, sums);
 }
 
 template <typename Weight>

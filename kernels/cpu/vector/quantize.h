@@ -1,5 +1,9 @@
 // Rounding to int8.
 //
+// A block is first multiplied by a Hadamard matrix. That is a rotation, so products of blocks keep
+// their value, and it spreads an outlier channel over the block instead of letting it set the
+// scale.
+//
 // Most of the cost of an int8 product on AVX2 is in widening its 16-bit terms. The scales chosen
 // here let a block be summed in 16 bits and widened once. Each half of a block, of weights and of
 // activations alike, has a Euclidean length of at most 181, so by the Cauchy-Schwarz inequality the
@@ -19,62 +23,83 @@ constexpr float kMinStep = 1e-20F;
 
 enum class Operand { kWeights, kActivations };
 
-constexpr hn::CappedTag<float, kBlockWords> kWordFloats;
-constexpr hn::CappedTag<int32_t, kBlockWords> kWordInts;
-constexpr int kWordLanes = hn::MaxLanes(kWordFloats);
-
-// One block of a row, padded with zeros where the row ends within it.
-class BlockView {
+class RotatedBlock {
  public:
-  HWY_INLINE BlockView(const float* row, int count, int block) : values_(row + block * kBlockSize) {
-    if (const int left = count - block * kBlockSize; HWY_UNLIKELY(left < kBlockSize)) {
-      std::fill(std::copy_n(values_, left, padded_), padded_ + kBlockSize, 0.0F);
-      values_ = padded_;
+  // Takes the first kBlockSize of `count` values, and zeros for any that are missing. Rotating
+  // twice multiplies by kBlockSize.
+  HWY_INLINE void Rotate(const float* values, int count) {
+    if (HWY_UNLIKELY(count < kBlockSize)) {
+      std::fill(std::copy_n(values, count, values_), values_ + kBlockSize, 0.0F);
+      values = values_;
     }
+    constexpr int kVectors = kBlockSize / kWordLanes;
+    Vector vectors[kVectors];
+    REPARTEE_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      vectors[v] = RotateLanes(hn::LoadU(kWordFloats, values + v * kWordLanes));
+    }
+    REPARTEE_UNROLL
+    for (int distance = 1; distance < kVectors; distance *= 2) {
+      REPARTEE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        if ((v & distance) != 0) continue;
+        const Vector sum = hn::Add(vectors[v], vectors[v + distance]);
+        vectors[v + distance] = hn::Sub(vectors[v], vectors[v + distance]);
+        vectors[v] = sum;
+      }
+    }
+    REPARTEE_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      hn::StoreU(vectors[v], kWordFloats, values_ + v * kWordLanes);
   }
+
+  const float* values() const { return values_; }
 
   // The smallest step that keeps the rounded block within bounds, or NaN if it is not finite.
   template <Operand kOperand>
   HWY_INLINE float FinestStep() const {
-    auto largest = hn::Zero(kWordFloats);
-    float longest = 0;
-    float zero_if_finite = 0;
+    Vector largest = hn::Zero(kWordFloats);
+    float squares[2];
     REPARTEE_UNROLL
-    for (int byte = 0; byte < 4; byte += 2) {
-      auto squares = hn::Zero(kWordFloats);
+    for (int half = 0; half < 2; ++half) {
+      Vector sums = hn::Zero(kWordFloats);
       for (int word = 0; word < kBlockWords; word += kWordLanes) {
-        const auto a = At(word, byte);
-        const auto b = At(word, byte + 1);
-        squares = hn::MulAdd(a, a, hn::MulAdd(b, b, squares));
+        const Vector a = At(word, 2 * half);
+        const Vector b = At(word, 2 * half + 1);
+        sums = hn::MulAdd(a, a, hn::MulAdd(b, b, sums));
         largest = hn::Max(largest, hn::Max(hn::Abs(a), hn::Abs(b)));
         // x86 saturates the sum of two neighbours' products with weights of up to 255.
         if (kOperand == Operand::kActivations) largest = hn::Max(largest, hn::Abs(hn::Add(a, b)));
       }
-      const float sum = SumOf(squares);
-      longest = std::max(longest, sum);
-      zero_if_finite += 0 * sum;
+      squares[half] = SumOf(sums);
     }
-    return zero_if_finite + std::max({MaxOf(largest) * (1 / kMaxByte),
-                                      std::sqrt(longest) * (1 / kMaxHalfLength), kMinStep});
+    const float length = std::sqrt(std::max(squares[0], squares[1]));
+    const float step = std::max(MaxOf(largest) * (1 / kMaxByte), length * (1 / kMaxHalfLength));
+    return step + kMinStep + 0 * (squares[0] + squares[1]);
   }
 
   HWY_INLINE void Round(float step, QuantizedBlock& out) const {
-    const auto factor = hn::Set(kWordFloats, 1 / step);
-    auto sums = hn::Zero(kWordInts);  // The low halves' sum, plus 2^16 times the high halves'.
+    const Vector factor = hn::Set(kWordFloats, 1 / step);
+    // Adding this rounds, and leaves the integer's two's complement in the low bits.
+    const Vector rounder = hn::Set(kWordFloats, 0x1.8p23F);
+    const auto low_half = hn::Set(kWordInts, 0x00FF00FF);
+    auto sums = hn::Zero(kWordInts);  // Of the words' halves, as unsigned bytes.
     for (int word = 0; word < kBlockWords; word += kWordLanes) {
       auto words = hn::Zero(kWordInts);
       REPARTEE_UNROLL
       for (int byte = 0; byte < 4; ++byte) {
-        const auto rounded = hn::NearestInt(hn::Mul(At(word, byte), factor));
+        const auto rounded = hn::BitCast(kWordInts, hn::MulAdd(At(word, byte), factor, rounder));
         const auto low_byte = hn::And(rounded, hn::Set(kWordInts, 0xFF));
         words = hn::Or(words, hn::ShiftLeftSame(low_byte, 8 * byte));
-        sums = hn::Add(sums, hn::ShiftLeftSame(rounded, byte / 2 * 16));
       }
-      hn::StoreU(words, kWordInts, reinterpret_cast<int32_t*>(out.words + word));
+      hn::StoreU(words, kWordInts, out.words + word);
+      const auto raised = hn::Xor(words, hn::Set(kWordInts, kOffsetInEachByte));
+      sums = hn::Add(
+          sums, hn::Add(hn::And(raised, low_half), hn::And(hn::ShiftRight<8>(raised), low_half)));
     }
-    const int64_t both = SumOf(sums);
-    const int low = static_cast<int16_t>(both);
-    const int high = static_cast<int>((both - low) >> 16);
+    const uint32_t both = SumOf(sums);
+    const int low = static_cast<int>(both & 0xFFFF) - kWeightOffset * kBlockSize / 2;
+    const int high = static_cast<int>(both >> 16) - kWeightOffset * kBlockSize / 2;
     out.scale = step;
     out.correction = -kWeightOffset * (low + high);
     out.half_corrections = static_cast<uint16_t>(-kWeightOffset * low) |
@@ -82,64 +107,43 @@ class BlockView {
   }
 
  private:
-  HWY_INLINE hn::Vec<decltype(kWordFloats)> At(int word, int byte) const {
+  static constexpr hn::CappedTag<float, kBlockWords> kWordFloats{};
+  static constexpr hn::CappedTag<uint32_t, kBlockWords> kWordInts{};
+  static constexpr int kWordLanes = hn::MaxLanes(kWordFloats);
+  using Vector = hn::Vec<hn::CappedTag<float, kBlockWords>>;
+
+  static HWY_INLINE Vector RotateLanes(Vector x) {
+#if HWY_TARGET != HWY_SCALAR
+    static constexpr float kSigns[3][kBlockWords] = {
+        {1, -1, 1, -1, 1, -1, 1, -1}, {1, 1, -1, -1, 1, 1, -1, -1}, {1, 1, 1, 1, -1, -1, -1, -1}};
+    x = hn::MulAdd(x, hn::LoadU(kWordFloats, kSigns[0]), hn::Shuffle2301(x));
+    x = hn::MulAdd(x, hn::LoadU(kWordFloats, kSigns[1]), hn::Shuffle1032(x));
+#if HWY_MAX_BYTES > 16
+    x = hn::MulAdd(x, hn::LoadU(kWordFloats, kSigns[2]), hn::SwapAdjacentBlocks(x));
+#endif
+#endif
+    return x;
+  }
+
+  HWY_INLINE Vector At(int word, int byte) const {
     return hn::LoadU(kWordFloats, values_ + byte * kBlockWords + word);
   }
 
-  const float* values_;
-  float padded_[kBlockSize];
+  alignas(kCacheLine) float values_[kBlockSize];
 };
 
 inline void Quantize(const float* values, int count, QuantizedBlock* blocks) {
-  // Two loops, because each block's chain of dependent operations is too long to overlap whole.
-  const int block_count = CeilDiv(count, kBlockSize);
-  for (int block = 0; block < block_count; ++block) {
-    blocks[block].scale = BlockView(values, count, block).FinestStep<Operand::kActivations>();
-  }
-  for (int block = 0; block < block_count; ++block) {
-    BlockView(values, count, block).Round(blocks[block].scale, blocks[block]);
-  }
-}
-
-inline void PackInt8(const float* values, const PackedMatrix& matrix, int64_t panel, int column) {
-  float scale = 0;
-  for (int block = 0; block < matrix.blocks(); ++block) {
-    const float step = BlockView(values, matrix.inputs, block).FinestStep<Operand::kWeights>();
-    if (std::isnan(step) || step / kMaxShort > scale) scale = step / kMaxShort;
-  }
-  matrix.header(panel)->scales[column] = scale;
-
-  uint32_t* words = matrix.weights<uint32_t>(panel) + column;
-  int16_t* multipliers = matrix.multipliers(panel) + column;
-  for (int block = 0; block < matrix.blocks(); ++block) {
-    const BlockView view(values, matrix.inputs, block);
-    const float multiplier =
-        std::min(kMaxShort, std::ceil(view.FinestStep<Operand::kWeights>() / scale));
-    multipliers[block * kPanelWidth] = static_cast<int16_t>(multiplier);
-    QuantizedBlock rounded;
-    view.Round(multiplier * scale, rounded);
-    for (const uint32_t word : rounded.words) {
-      *words = word ^ (kWeightOffset * 0x01010101U);
-      words += kPanelWidth;
+  // Each stage runs on several blocks, because one block's chain of operations is long and narrow.
+  constexpr int kAtOnce = 16;
+  RotatedBlock rotated[kAtOnce];
+  float steps[kAtOnce];
+  for (int first = 0; first < count; first += kAtOnce * kBlockSize) {
+    const int run = std::min(kAtOnce, CeilDiv(count - first, kBlockSize));
+    for (int b = 0; b < run; ++b) {
+      rotated[b].Rotate(values + first + b * kBlockSize, count - first - b * kBlockSize);
     }
-  }
-}
-
-inline uint16_t RoundToBf16(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-}
-
-inline void PackOutput(const float* values, const PackedMatrix& matrix, int64_t output) {
-  const int64_t panel = output / kPanelWidth;
-  const int column = output % kPanelWidth;
-  if (matrix.encoding == Encoding::kInt8) return PackInt8(values, matrix, panel, column);
-  for (int64_t input = 0; input < matrix.inputs; ++input) {
-    if (matrix.encoding == Encoding::kF32) {
-      matrix.weights<float>(panel)[input * kPanelWidth + column] = values[input];
-    } else {
-      matrix.weights<uint16_t>(panel)[input * kPanelWidth + column] = RoundToBf16(values[input]);
-    }
+    for (int b = 0; b < run; ++b) steps[b] = rotated[b].FinestStep<Operand::kActivations>();
+    for (int b = 0; b < run; ++b) rotated[b].Round(steps[b], *blocks++);
   }
 }
 

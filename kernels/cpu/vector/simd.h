@@ -52,8 +52,7 @@ HWY_INLINE Floats Load(const float* values) { return hn::LoadU(kFloats, values);
 HWY_INLINE void Store(Floats vector, float* values) { hn::StoreU(vector, kFloats, values); }
 
 HWY_INLINE Ints LoadWords(const void* words) {
-  const hn::Repartition<int32_t, FloatTag> tag;
-  return hn::LoadU(tag, static_cast<const int32_t*>(words));
+  return hn::LoadU(kInts, static_cast<const int32_t*>(words));
 }
 
 HWY_INLINE Ints SplatWord(const void* word) {
@@ -72,18 +71,20 @@ HWY_INLINE auto MaxOf(Vector vector) {
   return hn::GetLane(hn::MaxOfLanes(hn::DFromV<Vector>(), vector));
 }
 
-// e^x for x up to 88, within a few units in the last place, in half the time of Highway's. It
+// e^x for x up to 88, to about six digits, in fewer operations than Highway's. It
 // keeps NaN, and gives 0 below -60 so that products with it are not subnormal.
 HWY_INLINE Floats Exp(Floats x) {
   // Adding this rounds to a whole number n, and leaves the exponent field of 2^n in the low bits.
   const Floats rounder = Splat(0x1.8p23F + 127);
   const Floats rounded = hn::MulAdd(x, Splat(1.44269504F), rounder);
   const Floats rest = hn::NegMulAdd(hn::Sub(rounded, rounder), Splat(0.693147181F), x);
-  Floats series = Splat(1.0F / 720);
-  REPARTEE_UNROLL
-  for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-    series = hn::MulAdd(series, rest, Splat(term));
-  }
+  // Taylor's series to the sixth power, grouped so that few operations wait for one another.
+  const Floats square = hn::Mul(rest, rest);
+  const Floats low =
+      hn::MulAdd(square, hn::MulAdd(rest, Splat(1.0F / 6), Splat(0.5F)), hn::Add(rest, Splat(1)));
+  const Floats high =
+      hn::MulAdd(square, Splat(1.0F / 720), hn::MulAdd(rest, Splat(1.0F / 120), Splat(1.0F / 24)));
+  const Floats series = hn::MulAdd(hn::Mul(square, square), high, low);
   const Floats power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, rounded)));
   return hn::IfThenZeroElse(hn::Lt(x, Splat(-60)), hn::Mul(series, power));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cpu/vector/attention.h"
+#include "kernels/cpu/vector/pack.h"
 #include "kernels/cpu/vector/product.h"
 #include "kernels/cpu/vector/quantize.h"
 #include "kernels/cpu/vector/rows.h"
@@ -11,6 +12,7 @@ template <typename Isa>
 consteval Kernels KernelsFor(const char* name) {
   return {.name = name,
           .pack_output = PackOutput,
+          .unpack_output = UnpackOutput,
           .quantize = Quantize,
           .multiply = Multiply<Isa>,
           .activate = Activate,

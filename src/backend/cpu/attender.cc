@@ -47,7 +47,8 @@ void Attender::StoreKv(const Attention& attention, const CpuActivations& qkv,
       }
       if (rotary) kernels.rotate(&turns_[row * size], size / 2, head);
       if (kv_head < 0) continue;
-      kernels.store_kv(head, head + shape.kv_heads * size, cache, kv_head, batch_->rows[row].slot);
+      kernels.store_kv(head, head + shape.kv_heads * size, cache.FromHead(kv_head),
+                       batch_->rows[row].slot);
     }
   });
   qkv.blocks_are_current = false;
@@ -111,8 +112,7 @@ void Attender::Attend(const Attention& attention, const CpuActivations& qkv, con
     const int row_count = std::min(tile_rows, rows - first_row);
     const int columns = FindSegments(first_row, row_count, worker.segments);
     AttentionTile tile = {
-        .cache = cache,
-        .kv_head = kv_head,
+        .cache = cache.FromHead(kv_head),
         .group = group,
         .rows = &batch_->rows[first_row],
         .row_count = row_count,

@@ -78,10 +78,12 @@ class CpuBackend final : public Backend {
           "the head size is ", shape.head_size, ", but must be even and at most ", kMaxHeadSize));
     }
     auto cache = std::make_unique<CpuKvCache>();
-    cache->pages = {.int16 = quantized(), .heads = shape.kv_heads, .head_size = shape.head_size};
-    ASSIGN_OR_RETURN(cache->memory,
-                     ReserveMemory(cache->pages.head_bytes() * shape.kv_heads * pages));
-    cache->pages.data = cache->memory.get();
+    cache->layout = {.int16 = quantized(), .head_size = shape.head_size};
+    std::shared_ptr<PageSlab> slab = open_slab_.lock();
+    if (slab == nullptr || slab->pages() != pages) slab = std::make_shared<PageSlab>(pages);
+    ASSIGN_OR_RETURN(cache->offset, slab->AddLayer(cache->layout.head_bytes() * shape.kv_heads));
+    cache->slab = slab;
+    open_slab_ = slab;
     return cache;
   }
 
@@ -102,6 +104,7 @@ class CpuBackend final : public Backend {
                       bool /*repeatable*/) override {
     RETURN_IF_ERROR(status_);
     if (in_flight_) return absl::FailedPreconditionError("the last step was not collected");
+    open_slab_.reset();
     batch_ = &batch;
     attender_.StartStep(batch);
     earlier_draws_.swap(result_.draws);
@@ -122,14 +125,15 @@ class CpuBackend final : public Backend {
   }
 
   void Embed(const Matrix& table, int first_token, float scale, Activations& out) override {
-    const CpuActivations& embedded = Own(out);
     cores_.pool.ParallelFor(Rows(out), [&](int64_t row, int) {
+      const std::span<float> values(Own(out).row(row), Own(out).columns);
       const int32_t given = batch_->rows[row].token;
       const int32_t token = given >= 0 ? given : earlier_draws_[PendingToken(given)].token;
       if (token >= first_token && token - first_token < Own(table).outputs) {
-        UnpackOutput(Own(table).packed, token - first_token, scale, embedded.row(row));
+        cores_.kernels.unpack_output(Own(table).packed, token - first_token, values.data());
+        for (float& value : values) value *= scale;
       } else {
-        std::fill_n(embedded.row(row), embedded.columns, 0.0F);
+        std::ranges::fill(values, 0.0F);
       }
     });
   }
@@ -200,6 +204,7 @@ class CpuBackend final : public Backend {
   Communicator& ranks_;
   DeviceInfo info_;
   WeightArena arena_;
+  std::weak_ptr<PageSlab> open_slab_;  // Takes more layers until a step may have written to it.
   Attender attender_{cores_};
   Sampler sampler_{cores_};
 

@@ -1,6 +1,7 @@
 #include "src/backend/cpu/linear.h"
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "src/base/status.h"
@@ -109,8 +110,13 @@ void MultiplyGated(Cores& cores, int rows, const CpuActivations& in, const CpuMa
     if (quantized) cores.kernels.quantize(parts[0], product.rows * kBlockSize, blocks);
     const int column = block * kBlockSize;
     for (int r = 0; r < product.rows; ++r) {
-      std::copy_n(parts[0] + r * kBlockSize, std::min(kBlockSize, out.columns - column),
-                  out.row(first_row + r) + column);
+      const float* from = parts[0] + r * kBlockSize;
+      float* to = out.row(first_row + r) + column;
+      if (column + kBlockSize <= out.columns) {
+        std::memcpy(to, from, kBlockSize * sizeof(float));  // Inlined, as its size is fixed.
+      } else {
+        std::copy_n(from, out.columns - column, to);
+      }
       if (quantized) out.row_blocks(first_row + r)[block] = blocks[r];
     }
   };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/cpu/packed_matrix.h"
@@ -42,6 +43,15 @@ absl::StatusOr<Memory> WeightArena::Allocate(int64_t bytes) {
   rest_ = Memory(piece, piece.get() + bytes);
   rest_bytes_ -= bytes;
   return piece;
+}
+
+absl::StatusOr<int64_t> PageSlab::AddLayer(int64_t bytes) {
+  // An odd number of 4 KiB spreads a layer's pages over the sets of the processor's caches.
+  constexpr int64_t kUnit = 4096;
+  const int64_t stride = RoundUp(page_bytes_ + bytes, kUnit) | kUnit;
+  ASSIGN_OR_RETURN(memory_, Map(stride * pages_, MAP_NORESERVE, MADV_HUGEPAGE));
+  page_stride_ = stride;
+  return std::exchange(page_bytes_, page_bytes_ + bytes);
 }
 
 }  // namespace repartee::cpu

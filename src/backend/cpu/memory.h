@@ -25,4 +25,24 @@ class WeightArena {
   int64_t rest_bytes_ = 0;
 };
 
+// The pages of several layers, with each page's layers side by side. Pages come into use from the
+// first on, so the part in use is dense, and huge pages waste at most one on all layers together.
+class PageSlab {
+ public:
+  explicit PageSlab(int pages) : pages_(pages) {}
+
+  // Adds `bytes` to every page, and returns where they start in it. What the pages held is lost.
+  absl::StatusOr<int64_t> AddLayer(int64_t bytes);
+
+  int pages() const { return pages_; }
+  std::byte* data() const { return memory_.get(); }
+  int64_t page_stride() const { return page_stride_; }
+
+ private:
+  int pages_;
+  int64_t page_bytes_ = 0;
+  int64_t page_stride_ = 0;
+  Memory memory_;
+};
+
 }  // namespace repartee::cpu

@@ -53,8 +53,9 @@ struct CpuActivations : Activations {
 };
 
 struct CpuKvCache : KvCache {
-  Memory memory;
-  KvPages pages;
+  std::shared_ptr<const PageSlab> slab;
+  int64_t offset = 0;  // Of this layer in each page.
+  KvPages layout;      // With no data.
 };
 
 inline const CpuMatrix& Own(const Matrix& matrix) { return static_cast<const CpuMatrix&>(matrix); }
@@ -64,8 +65,12 @@ inline const std::vector<float>& Own(const Vector& vector) {
 inline const CpuActivations& Own(const Activations& buffer) {
   return static_cast<const CpuActivations&>(buffer);
 }
-inline const KvPages& Own(const KvCache& cache) {
-  return static_cast<const CpuKvCache&>(cache).pages;
+inline KvPages Own(const KvCache& cache) {
+  const auto& own = static_cast<const CpuKvCache&>(cache);
+  KvPages pages = own.layout;
+  pages.data = own.slab->data() + own.offset;
+  pages.page_stride = own.slab->page_stride();
+  return pages;
 }
 
 }  // namespace repartee::cpu
