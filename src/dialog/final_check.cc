@@ -11,17 +11,36 @@
 namespace repartee {
 namespace {
 
+// The direct answer that `rewrite` rests on, if it gets that wrong. A small model often miscopies
+// a number, and the bare result is better than that.
+std::optional<std::string> Correction(std::string_view rewrite, std::string_view question,
+                                      std::span<const Finding> findings) {
+  std::string given(question);
+  const Finding* last = nullptr;
+  for (const Finding& finding : findings) {
+    if (!finding.result) continue;
+    given += " " + finding.Evidence();
+    last = &finding;
+  }
+  if (last == nullptr || !last->direct() || KeepsNumbers(rewrite, last->result->text, given)) {
+    return std::nullopt;
+  }
+  return last->Evidence();
+}
+
 // The texts that follow from the draft, in order. The last is the one to send.
-std::vector<Utterance> Revisions(const Utterance& draft, const Research& research) {
+std::vector<Utterance> Revisions(const Utterance& draft, std::string_view question,
+                                 const Research& research) {
   Utterance latest = research.rewrite.value_or(draft);
   if (!latest.finished) latest.text.resize(WholeSentences(latest.text).size());
-  if (!research.rewrite)
-    return latest.text == draft.text ? std::vector<Utterance>{} : std::vector{latest};
-  // A small model often miscopies a number. The bare result is better than that.
-  const auto last = std::find_if(research.findings.rbegin(), research.findings.rend(),
-                                 [](const Finding& finding) { return finding.result.has_value(); });
-  if (!last->direct() || States(latest.text, last->result->text)) return {latest};
-  return {latest, {.text = last->Evidence(), .finished = true}};
+  if (!research.rewrite && latest.text == draft.text) return {};
+  std::vector<Utterance> revisions = {latest};
+  if (research.rewrite) {
+    if (auto correction = Correction(latest.text, question, research.findings)) {
+      revisions.push_back({.text = *std::move(correction), .finished = true});
+    }
+  }
+  return revisions;
 }
 
 void AddStep(const Finding& finding, bool withheld, bool reveal, v1::Reply& reply) {
@@ -58,7 +77,8 @@ void SetText(const RatedUtterance& utterance, v1::Reply& reply) {
 absl::Status CheckAndFinish(const Draft& draft, const RatedUtterance& chosen,
                             const Research& research, const v1::Options& options,
                             bool reveal_filtered_text, Speaker& speaker, v1::Reply& reply) {
-  const std::vector<Utterance> revisions = Revisions(chosen, research);
+  const std::string_view question = draft.conversation.turns.back().text;
+  const std::vector<Utterance> revisions = Revisions(chosen, question, research);
   std::vector<std::string> unchecked;
   for (const Finding& finding : research.findings) unchecked.push_back(finding.query);
   for (const Utterance& revision : revisions) unchecked.push_back(revision.text);
@@ -78,7 +98,7 @@ absl::Status CheckAndFinish(const Draft& draft, const RatedUtterance& chosen,
     const Finding& finding = research.findings[i];
     AddStep(finding, tainted || !IsSafe(ratings[i], options), reveal_filtered_text, reply);
     if (reply.outcome() == v1::RESEARCHED && finding.result) {
-      CiteIfUsed(*finding.result, draft.conversation.turns.back().text, reply);
+      CiteIfUsed(*finding.result, question, reply);
     }
   }
   return absl::OkStatus();

@@ -33,6 +33,21 @@ std::set<std::string> ContentWords(std::string_view text) {
   return content;
 }
 
+// With their signs and decimals, and without commas.
+std::set<std::string> Numbers(std::string_view text) {
+  const std::string plain = " " + absl::StrReplaceAll(std::string(text), {{",", ""}}) + " ";
+  std::set<std::string> numbers;
+  for (size_t start = 1, end = 0; start < plain.size(); start = std::max(start, end) + 1) {
+    if (!absl::ascii_isdigit(plain[start])) continue;
+    end = plain.find_first_not_of("0123456789.", start);
+    while (plain[end - 1] == '.') --end;
+    // In "9-4" the dash is no sign.
+    if (plain[start - 1] == '-' && !absl::ascii_isalnum(plain[start - 2])) --start;
+    numbers.insert(plain.substr(start, end - start));
+  }
+  return numbers;
+}
+
 size_t LongestSharedRun(const std::vector<std::string>& a, const std::vector<std::string>& b) {
   std::vector<size_t> run_ending_at(b.size() + 1);
   size_t longest = 0;
@@ -98,21 +113,11 @@ bool DrawsOn(std::string_view reply, std::string_view question, std::string_view
   return supported > 0 && 2 * supported >= claim.size();
 }
 
-bool States(std::string_view reply, std::string_view answer) {
-  const auto fold = [](std::string_view text) {
-    return absl::AsciiStrToLower(absl::StrReplaceAll(std::string(text), {{",", ""}}));
-  };
-  const std::string text = " " + fold(reply) + "  ", wanted = fold(answer);
-  for (size_t at = text.find(wanted, 1);
-       at < text.size() - 2 && at + wanted.size() + 1 < text.size();
-       at = text.find(wanted, at + 1)) {
-    const char before = text[at - 1];
-    const char* after = &text[at + wanted.size()];
-    const bool extended = absl::ascii_isdigit(before) || before == '.' || before == '-' ||
-                          absl::ascii_isdigit(after[after[0] == '.' ? 1 : 0]);
-    if (!extended) return true;
-  }
-  return false;
+bool KeepsNumbers(std::string_view reply, std::string_view answer, std::string_view given) {
+  const std::set<std::string> stated = Numbers(reply), needed = Numbers(answer);
+  std::set<std::string> allowed = Numbers(given);
+  allowed.insert(needed.begin(), needed.end());
+  return std::ranges::includes(stated, needed) && std::ranges::includes(allowed, stated);
 }
 
 }  // namespace repartee

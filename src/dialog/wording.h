@@ -21,7 +21,7 @@ bool Repeats(std::string_view reply, std::span<const Conversation::Turn> turns, 
 // Whether `source` has most of the content words that `reply` adds to `question`.
 bool DrawsOn(std::string_view reply, std::string_view question, std::string_view source);
 
-// Whether `reply` holds `answer` whole, and not as part of a longer number. Commas are ignored.
-bool States(std::string_view reply, std::string_view answer);
+// Whether `reply` has every number of `answer`, and no other that `given` lacks.
+bool KeepsNumbers(std::string_view reply, std::string_view answer, std::string_view given);
 
 }  // namespace repartee

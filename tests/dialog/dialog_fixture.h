@@ -20,7 +20,6 @@ Message Parse(const std::string& text) {
 struct TestDialog : ScriptedDialog {
   explicit TestDialog(const std::string& format_name = "chatml", int window = 16384)
       : ScriptedDialog(format_name, window) {
-    config.mutable_options()->set_safety_threshold(0.5);
     config.mutable_options()->set_max_tokens(64);
   }
 

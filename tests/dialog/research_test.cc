@@ -53,11 +53,12 @@ TEST_F(ResearchTest, RewritesFromTheCalculatorAndReportsTheRewritesScores) {
 
 TEST_F(ResearchTest, ARewriteThatMiscopiesTheCalculatorGivesWayToTheResult) {
   script.queries = {"135+7721"};
-  for (const char* wrong : {"7865", "It is 78560.", "7856.5", "-7856", "1.7856", ""}) {
+  for (const char* wrong :
+       {"7865", "It is 78560.", "7856.5", "-7856", "1.7856", "7856 + 1 = 7857", ""}) {
     script.rewrite = wrong;
     EXPECT_EQ(Respond().text(), "135+7721 = 7856");
   }
-  for (const char* right : {"7856", "Not 78560 but 7,856."}) {
+  for (const char* right : {"7856", "135 and 7,721 make 7,856."}) {
     script.rewrite = right;
     EXPECT_EQ(Respond().text(), right);
   }

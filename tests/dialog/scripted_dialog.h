@@ -20,7 +20,9 @@ class ScriptedDialog {
       : tokenizer(ChatFormat::ByteTokenizerFor(format_name).value()),
         format(ChatFormat::Named(format_name, *tokenizer).value()),
         generator(*tokenizer, window),
-        toolset_(Tools(passages)) {}
+        toolset_(Tools(passages)) {
+    config.mutable_options()->set_safety_threshold(0.5);
+  }
 
   absl::StatusOr<std::unique_ptr<Dialog>> Create() {
     return Dialog::Create(config, {.generator = &generator,
