@@ -1,7 +1,7 @@
 #include "src/checkpoint/hub.h"
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -101,27 +101,25 @@ absl::StatusOr<bool> Run(Names command) {
   std::vector<char*> arguments;
   for (std::string& argument : command) arguments.push_back(argument.data());
   arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  // A server blocks signals in order to wait for them, and Ctrl-C must still end the child.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return absl::ErrnoToStatus(error, "cannot run " + command[0]);
+  constexpr int kNotFound = 127;
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) return absl::ErrnoToStatus(errno, "cannot run " + command[0]);
+  if (child == 0) {
+    // A server that is stopped during a download must not leave it running.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (getppid() == parent) execvp(arguments[0], arguments.data());
+    _exit(kNotFound);
+  }
 
   int outcome = 0;
   while (waitpid(child, &outcome, 0) < 0) {
     if (errno != EINTR) return absl::ErrnoToStatus(errno, "cannot wait for " + command[0]);
+  }
+  if (WIFEXITED(outcome) && WEXITSTATUS(outcome) == kNotFound) {
+    return absl::NotFoundError("cannot run " + command[0]);
   }
   return WIFEXITED(outcome) && WEXITSTATUS(outcome) == 0;
 }
