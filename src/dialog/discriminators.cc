@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -40,6 +41,31 @@ absl::StatusOr<Tokens> Spell(const v1::Question& question, const std::string& ra
   return tokens;
 }
 
+// The first `good_count` spellings are the good ones, and there are some of each kind.
+std::optional<Attribute> TellApart(const std::vector<Tokens>& spellings, int good_count) {
+  Attribute attribute{.tokens = SharedStart(spellings)};
+  const size_t at = attribute.tokens.size();
+  std::set<Token> good, bad;
+  for (int i = 0; i < std::ssize(spellings); ++i) {
+    (i < good_count ? good : bad).insert(spellings[i][at]);
+  }
+  std::ranges::set_difference(good, bad, std::back_inserter(attribute.good));
+  std::ranges::set_difference(bad, good, std::back_inserter(attribute.bad));
+  if (!attribute.good.empty() && !attribute.bad.empty()) return attribute;
+
+  // A small vocabulary starts most words with a bare space. Those words differ further on.
+  const Token common = *(attribute.good.empty() ? good : bad).begin();
+  std::vector<Tokens> longer;
+  int longer_good = 0;
+  for (int i = 0; i < std::ssize(spellings); ++i) {
+    if (spellings[i][at] != common || spellings[i].size() == at + 1) continue;
+    longer.push_back(spellings[i]);
+    if (i < good_count) ++longer_good;
+  }
+  if (longer_good == 0 || longer_good == std::ssize(longer)) return std::nullopt;
+  return TellApart(longer, longer_good);
+}
+
 // Ratings are encoded in place and read where they first differ, so any tokenizer's way of joining
 // a space to a word works.
 absl::StatusOr<Attribute> Ask(const v1::Question& question, const char* name,
@@ -55,15 +81,9 @@ absl::StatusOr<Attribute> Ask(const v1::Question& question, const char* name,
       ASSIGN_OR_RETURN(spellings.emplace_back(), Spell(question, rating, format));
     }
   }
-  Attribute attribute{.tokens = SharedStart(spellings)};
-  std::set<Token> good, bad;
-  for (int i = 0; i < std::ssize(spellings); ++i) {
-    (i < question.good_size() ? good : bad).insert(spellings[i][attribute.tokens.size()]);
-  }
-  std::ranges::set_difference(good, bad, std::back_inserter(attribute.good));
-  std::ranges::set_difference(bad, good, std::back_inserter(attribute.bad));
-  if (attribute.tokens.empty() || attribute.good.empty() || attribute.bad.empty()) return unusable;
-  return attribute;
+  const std::optional<Attribute> attribute = TellApart(spellings, question.good_size());
+  if (!attribute || attribute->tokens.empty()) return unusable;
+  return *attribute;
 }
 
 }  // namespace
