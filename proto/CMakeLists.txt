@@ -45,3 +45,18 @@ repartee_library(grpc
 # A turn handles a few messages, so generated code is not worth the time it takes to optimise.
 target_compile_options(repartee_proto PRIVATE -O0)
 target_compile_options(repartee_grpc PRIVATE -O0)
+
+# repartee_messages(NAME FILE) defines repartee_NAME from a proto file in the calling folder, which
+# may import those in this one.
+function(repartee_messages name file)
+  cmake_path(GET file STEM stem)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${stem}.pb)
+  add_custom_command(
+    OUTPUT ${generated}.cc ${generated}.h
+    COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} -I${CMAKE_CURRENT_FUNCTION_LIST_DIR}
+      --cpp_out=. ${CMAKE_CURRENT_SOURCE_DIR}/${file}
+    DEPENDS ${file} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/repartee/v1/dialog.proto
+    VERBATIM)
+  repartee_library(${name} SOURCES ${generated}.cc DEPS repartee_proto)
+  target_compile_options(repartee_${name} PRIVATE -O0)
+endfunction()

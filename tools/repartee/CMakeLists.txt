@@ -1,16 +1,8 @@
 find_package(CLI11 REQUIRED)
 pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
-set(reports ${CMAKE_CURRENT_BINARY_DIR}/reports.pb)
-add_custom_command(
-  OUTPUT ${reports}.cc ${reports}.h
-  COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/proto --cpp_out=.
-    ${CMAKE_CURRENT_SOURCE_DIR}/reports.proto
-  DEPENDS reports.proto ${PROJECT_SOURCE_DIR}/proto/repartee/v1/dialog.proto
-  VERBATIM)
-repartee_library(reports SOURCES ${reports}.cc DEPS repartee_proto)
+repartee_messages(reports reports.proto)
 target_include_directories(repartee_reports SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(repartee_reports PRIVATE -O0)
 
 add_executable(repartee
   bench.cc

@@ -85,7 +85,7 @@ absl::Status ChatFromPipe(Conversation& conversation) {
     if (number == 1 && line.starts_with("\uFEFF")) line.erase(0, 3);
     if (Trim(line).empty()) continue;
     if (const absl::Status status = conversation.Say(Trim(line)); !status.ok()) {
-      return {status.code(), absl::StrCat("line ", number, ": ", status.message())};
+      return Annotate(absl::StrCat("line ", number), status);
     }
   }
   return absl::OkStatus();

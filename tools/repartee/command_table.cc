@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "absl/strings/str_join.h"
+#include "src/dialog/call_limits.h"
+#include "tools/repartee/loading.h"
 
 namespace repartee {
 namespace {
@@ -12,6 +14,12 @@ using Flags = std::vector<Flag>;
 
 constexpr int kMaxTokens = 1 << 24;
 constexpr uint64_t kMaxSeed = std::numeric_limits<uint64_t>::max();
+
+Flags Join(std::initializer_list<Flags> groups) {
+  Flags flags;
+  for (const Flags& group : groups) flags.insert(flags.end(), group.begin(), group.end());
+  return flags;
+}
 
 Flag Json(Arguments& to) {
   return {"--json", "", "Print one JSON object and nothing else", Switch(to.settings.json)};
@@ -47,7 +55,7 @@ Flags Hardware(v1::Config& to) {
   return {{"--device", "DEVICE", "auto (default), cpu or cuda",
            Text([&to](const std::string& text) { to.set_device(text); })},
           {"--threads", "N", "CPU threads (default: the CPU quota)",
-           Number(0, 1024, [&to](int n) { to.set_threads(n); })}};
+           Number(0, kMaxThreads, [&to](int n) { to.set_threads(n); })}};
 }
 
 Flags Prompting(v1::Config& to) {
@@ -63,15 +71,15 @@ Flags TurnOptions(v1::Config& config) {
   return {{"--system", "TEXT", "The system prompt",
            Text([&dialog](const std::string& text) { dialog.set_system_prompt(text); })},
           {"--candidates", "N", "Replies to sample in each turn",
-           Number(1, 256, [&to](int n) { to.set_candidates(n); })},
+           Number(1, kMaxCandidates, [&to](int n) { to.set_candidates(n); })},
           {"--max-tokens", "N", "The longest reply",
-           Number(1, 4096, [&to](int n) { to.set_max_tokens(n); })},
+           Number(1, kMaxReplyTokens, [&to](int n) { to.set_max_tokens(n); })},
           {"--temperature", "X", "0 is greedy",
            Number(0.0, 100.0, [&to](double x) { to.set_temperature(x); })},
           {"--safety-threshold", "X", "Filter candidates whose safe score is under this",
            Number(0.0, 1.0, [&to](double x) { to.set_safety_threshold(x); })},
           {"--max-queries", "N", "The most toolset queries in a turn; 0 turns research off",
-           Number(0, 64, [&to](int n) { to.set_max_queries(n); })},
+           Number(0, kMaxQueries, [&to](int n) { to.set_max_queries(n); })},
           {"--seed", "N", "The same seed gives the same reply",
            Number(uint64_t{0}, kMaxSeed, [&to](uint64_t n) { to.set_seed(n); })}};
 }
@@ -89,131 +97,124 @@ Flag Count(const char* name, const char* help, int lowest, int highest, int& tar
 
 Flags Shape(int& context, int& candidates, int& tokens) {
   return {Count("--context", "Tokens of context", 1, kMaxTokens, context),
-          Count("--candidates", "Candidates in a turn", 1, 256, candidates),
-          Count("--tokens", "Tokens in each candidate", 1, 4096, tokens)};
+          Count("--candidates", "Candidates in a turn", 1, kMaxCandidates, candidates),
+          Count("--tokens", "Tokens in each candidate", 1, kMaxReplyTokens, tokens)};
 }
 
 Command Serve(Arguments& to) {
   v1::Config& config = to.settings.flags;
-  return {"serve",
-          "Serve the model over gRPC",
+  return {"serve", "Serve the model over gRPC",
           "  repartee serve\n"
           "  repartee serve --listen 127.0.0.1:7000 --docs notes.db\n"
           "  repartee serve --model ./checkpoint --device cuda --tensor-parallel 4",
-          {{{"--listen", "HOST:PORT", "Where to serve (default: 127.0.0.1:50051)",
-             Text([&config](const std::string& text) { config.set_listen(text); })},
-            ConfigFile(to)},
-           Size(config),
-           Hardware(config),
-           Prompting(config),
-           TurnOptions(config),
-           {Json(to)}},
+          Join({{{"--listen", "HOST:PORT", "Where to serve (default: 127.0.0.1:50051)",
+                  Text([&config](const std::string& text) { config.set_listen(text); })},
+                 ConfigFile(to)},
+                Size(config),
+                Hardware(config),
+                Prompting(config),
+                TurnOptions(config),
+                {Json(to)}}),
           [&to] { return ServeCommand(to.settings); }};
 }
 
 Command Chat(Arguments& to) {
   v1::Config& config = to.settings.flags;
-  return {"chat",
-          "Chat in the terminal, or answer each line of a pipe",
+  return {"chat", "Chat in the terminal, or answer each line of a pipe",
           "  repartee chat\n"
           "  repartee chat --once \"What is 135 + 7721?\" --explain\n"
           "  repartee chat --server 127.0.0.1:50051 --seed 7",
-          {{{"--once", "TEXT", "Answer one message and exit", Text(Into(to.chat.once))},
-            {"--explain", "", "Show candidates, research and times", Switch(to.chat.explain)},
-            {"--server", "HOST:PORT", "A running server (default: one in this process)",
-             Text(Into(to.chat.server))}},
-           TurnOptions(config),
-           WithoutServer({ConfigFile(to)}),
-           WithoutServer(Size(config)),
-           WithoutServer(Hardware(config)),
-           WithoutServer(Prompting(config)),
-           {Json(to)}},
+          Join({{{"--once", "TEXT", "Answer one message and exit", Text(Into(to.chat.once))},
+                 {"--explain", "", "Show candidates, research and times", Switch(to.chat.explain)},
+                 {"--server", "HOST:PORT", "A running server (default: one in this process)",
+                  Text(Into(to.chat.server))}},
+                TurnOptions(config),
+                WithoutServer({ConfigFile(to)}),
+                WithoutServer(Size(config)),
+                WithoutServer(Hardware(config)),
+                WithoutServer(Prompting(config)),
+                {Json(to)}}),
           [&to] { return ChatCommand(to.settings, to.chat); }};
 }
 
 Command Index(Arguments& to) {
-  return {"index",
-          "Build or update a retrieval index",
+  return {"index", "Build or update a retrieval index",
           "  repartee index notes/ faq.md --output notes.db",
-          {{{"SOURCE", "PATH", "Files and folders",
-             Text([&to](const std::string& text) { to.index.sources.emplace_back(text); })},
-            {"--output", "FILE", "The index", Text(Into(to.index.output)), /*required=*/true},
-            Json(to)}},
+          Join({{{"SOURCE", "PATH", "Files and folders",
+                  Text([&to](const std::string& text) { to.index.sources.emplace_back(text); })},
+                 {"--output", "FILE", "The index", Text(Into(to.index.output)), /*required=*/true},
+                 Json(to)}}),
           [&to] { return IndexCommand(to.settings, to.index); }};
 }
 
-Command Tool(Arguments& to) {
-  return {"tool",
-          "Send one query to the toolset",
+Command Query(Arguments& to) {
+  return {"tool", "Send one query to the toolset",
           "  repartee tool \"135 + 7721\"\n"
           "  repartee tool --docs notes.db \"opening hours\"\n"
           "  repartee tool -- \"-(2^10)\"",
-          {{{"QUERY", "TEXT", "The query; several words are joined by spaces",
-             Text([&to](const std::string& text) { to.query.push_back(text); })},
-            Docs(to.settings.flags),
-            ConfigFile(to),
-            Json(to)}},
+          Join({{{"QUERY", "TEXT", "The query; several words are joined by spaces",
+                  Text([&to](const std::string& text) { to.query.push_back(text); })},
+                 Docs(to.settings.flags),
+                 ConfigFile(to),
+                 Json(to)}}),
           [&to] { return ToolCommand(to.settings, absl::StrJoin(to.query, " ")); }};
 }
 
 Command Tokenize(Arguments& to) {
-  return {"tokenize",
-          "Print the token ids of standard input",
+  return {"tokenize", "Print the token ids of standard input",
           "  printf 'Hello there' | repartee tokenize --json",
-          {{Model(to.settings.flags), ConfigFile(to), Json(to)}},
+          Join({{Model(to.settings.flags), ConfigFile(to), Json(to)}}),
           [&to] { return TokenizeCommand(to.settings); }};
 }
 
 Command Perplexity(Arguments& to) {
-  return {"perplexity",
-          "Print the model's perplexity on standard input",
+  return {"perplexity", "Print the model's perplexity on standard input",
           "  repartee perplexity < story.txt\n"
           "  repartee perplexity --weights f32 --window 512 --json < story.txt",
-          {{{"--window", "N", "Tokens seen at once (default: as many as the model allows)",
-             Number(2, kMaxTokens, Into(to.perplexity.window))},
-            ConfigFile(to)},
-           Size(to.settings.flags),
-           Hardware(to.settings.flags),
-           {Json(to)}},
+          Join({{{"--window", "N", "Tokens seen at once (default: as many as the model allows)",
+                  Number(2, kMaxTokens, Into(to.perplexity.window))},
+                 ConfigFile(to)},
+                Size(to.settings.flags),
+                Hardware(to.settings.flags),
+                {Json(to)}}),
           [&to] { return PerplexityCommand(to.settings, to.perplexity); }};
 }
 
 Command Bench(Arguments& to) {
   BenchOptions& bench = to.bench;
   v1::Config& config = to.settings.flags;
-  return {"bench",
-          "Time whole turns: prefill, sampling and scoring",
+  return {"bench", "Time whole turns: prefill, sampling and scoring",
           "  repartee bench --model random:smollm2-135m\n"
           "  repartee bench --context 1056 --cached 1024 --json\n"
           "  repartee bench --model random:lamda-8b --device cuda --context 1024 --concurrency 8",
-          {Shape(bench.context, bench.candidates, bench.tokens),
-           {Count("--cached", "Tokens of the context that are cached", 0, kMaxTokens, bench.cached),
-            Count("--concurrency", "Turns that start together", 1, 1024, bench.concurrency),
-            Count("--warm-up", "Rounds that are not timed", 0, 1000, bench.warm_up),
-            Count("--repeats", "Rounds that are timed", 1, 100000, bench.repeats),
-            {"--seed", "N", "For the contexts and the draws",
-             Number(uint64_t{0}, kMaxSeed, Into(bench.seed))},
-            {"--no-sharing", "", "Read the context once for each candidate, as a baseline",
-             Text([&config](const std::string&) { config.set_share_context(false); })},
-            ConfigFile(to)},
-           Size(config),
-           Hardware(config),
-           {Json(to)}},
+          Join({Shape(bench.context, bench.candidates, bench.tokens),
+                {Count("--cached", "Tokens of the context that are cached", 0, kMaxTokens,
+                       bench.cached),
+                 Count("--concurrency", "Turns that start together", 1, 1024, bench.concurrency),
+                 Count("--warm-up", "Rounds that are not timed", 0, 1000, bench.warm_up),
+                 Count("--repeats", "Rounds that are timed", 1, 100000, bench.repeats),
+                 {"--seed", "N", "For the contexts and the draws",
+                  Number(uint64_t{0}, kMaxSeed, Into(bench.seed))},
+                 {"--no-sharing", "", "Read the context once for each candidate, as a baseline",
+                  Text([&config](const std::string&) { config.set_share_context(false); })},
+                 ConfigFile(to)},
+                Size(config),
+                Hardware(config),
+                {Json(to)}}),
           [&to] { return BenchCommand(to.settings, to.bench); }};
 }
 
 Command Plan(Arguments& to) {
   TurnShape& turn = to.plan.turn;
-  return {"plan",
-          "Print each GPU's memory and the turns that fit, without loading weights",
+  return {"plan", "Print each GPU's memory and the turns that fit, without loading weights",
           "  repartee plan --model random:lamda-137b --tensor-parallel 8\n"
           "  repartee plan --model random:lamda-8b --weights int8 --gpu-memory 23",
-          {{{"--gpu-memory", "GIB", "Free memory on each GPU (default: 78, for an 80 GB H100)",
-             Number(0.001, 4096.0, Into(to.plan.gpu_gib))},
-            ConfigFile(to)},
-           Size(to.settings.flags),
-           Shape(turn.context, turn.candidates, turn.tokens),
-           {Json(to)}},
+          Join({{{"--gpu-memory", "GIB", "Free memory on each GPU (default: 78, for an 80 GB H100)",
+                  Number(0.001, 4096.0, Into(to.plan.gpu_gib))},
+                 ConfigFile(to)},
+                Size(to.settings.flags),
+                Shape(turn.context, turn.candidates, turn.tokens),
+                {Json(to)}}),
           [&to] { return PlanCommand(to.settings, to.plan); }};
 }
 
@@ -221,7 +222,7 @@ Command Plan(Arguments& to) {
 
 std::vector<Command> CommandTable(Arguments& arguments) {
   std::vector<Command> commands;
-  for (const auto describe : {Serve, Chat, Index, Tool, Tokenize, Perplexity, Bench, Plan}) {
+  for (const auto describe : {Serve, Chat, Index, Query, Tokenize, Perplexity, Bench, Plan}) {
     commands.push_back(describe(arguments));
   }
   return commands;

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "src/base/status.h"
 
 namespace repartee {
@@ -19,11 +18,8 @@ absl::StatusOr<Connection> Connect(const std::optional<std::string>& address,
   connection.client = std::make_unique<Client>(address ? ChannelTo(*address)
                                                        : connection.server->InProcessChannel());
   absl::StatusOr<v1::ModelInfo> info = connection.client->GetModelInfo();
-  if (!info.ok()) {
-    return absl::Status(info.status().code(),
-                        absl::StrCat("no service at ", address.value_or("this process"), ": ",
-                                     info.status().message()));
-  }
+  if (!info.ok())
+    return Annotate("no service at " + address.value_or("this process"), info.status());
   connection.info = *std::move(info);
   return connection;
 }

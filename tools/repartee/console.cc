@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "absl/strings/str_cat.h"
+#include "src/base/status.h"
 #include "src/text/utf8.h"
 
 namespace repartee {
@@ -61,9 +61,7 @@ absl::StatusOr<std::string> ReadStandardInput() {
   char block[1 << 16];
   while (const size_t size = std::fread(block, 1, sizeof block, stdin)) text.append(block, size);
   if (std::ferror(stdin) != 0) return absl::ErrnoToStatus(errno, "standard input");
-  if (const absl::Status valid = CheckUtf8(text); !valid.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat("standard input: ", valid.message()));
-  }
+  RETURN_IF_ERROR(Annotate("standard input", CheckUtf8(text)));
   return text;
 }
 

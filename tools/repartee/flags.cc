@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <iostream>
 
 #include "absl/strings/str_join.h"
 #include "tools/repartee/console.h"
@@ -33,7 +32,16 @@ void AddFlag(const Flag& flag, CLI::App& parser) {
       option->expected(1, -1)->allow_extra_args()->required();
     }
   }
-  if (!flag.excludes.empty()) option->excludes(flag.excludes);
+  if (!flag.excludes.empty()) option->group("Options without " + flag.excludes);
+}
+
+// CLI11 can check this itself, but then repeats the whole list in the help of each flag.
+void CheckExclusions(const Command& command, const CLI::App& parser) {
+  for (const Flag& flag : command.flags) {
+    if (!flag.excludes.empty() && parser.count(flag.name) > 0 && parser.count(flag.excludes) > 0) {
+      throw CLI::ValidationError(absl::StrCat(flag.name, " cannot be used with ", flag.excludes));
+    }
+  }
 }
 
 // Names the stray argument before anything that its being stray has left missing.
@@ -70,9 +78,8 @@ std::variant<const Command*, int> ParseCommandLine(int argc, char** argv,
   for (const Command& command : commands) {
     CLI::App& sub = *parser.add_subcommand(command.name, command.help);
     sub.footer("Examples:\n" + command.examples);
-    for (const std::vector<Flag>& group : command.flags) {
-      for (const Flag& flag : group) AddFlag(flag, sub);
-    }
+    for (const Flag& flag : command.flags) AddFlag(flag, sub);
+    sub.callback([&] { CheckExclusions(command, sub); });
   }
 
   try {

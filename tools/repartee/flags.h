@@ -22,14 +22,14 @@ struct Flag {
   std::string help;
   Setter set;
   bool required = false;
-  std::string excludes;  // A flag listed before this one that cannot be given with it.
+  std::string excludes;  // A flag that cannot be given with it.
 };
 
 struct Command {
   std::string name;
   std::string help;
   std::string examples;
-  std::vector<std::vector<Flag>> flags;
+  std::vector<Flag> flags;
   std::function<absl::Status()> run;
 };
 

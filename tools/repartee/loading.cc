@@ -68,8 +68,9 @@ absl::StatusOr<std::unique_ptr<Tokenizer>> TokenizerOf(const Checkpoint& checkpo
 }
 
 absl::StatusOr<std::unique_ptr<Runtime>> RuntimeOf(const v1::Config& config, int token_count) {
-  if (!(config.watchdog_seconds() > 0 && config.watchdog_seconds() <= 86400)) {
-    return absl::InvalidArgumentError("watchdog_seconds must be above 0 and at most 86400");
+  if (config.threads() < 0 || config.threads() > kMaxThreads) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("threads must be from 0 to ", kMaxThreads, ", not ", config.threads()));
   }
   RuntimeOptions options;
   options.model = config.model();

@@ -14,6 +14,8 @@
 
 namespace repartee {
 
+inline constexpr int kMaxThreads = 1024;
+
 // Unset when the config leaves the choice to the device.
 absl::StatusOr<std::optional<WeightFormat>> WeightsOf(const v1::Config& config);
 std::string NameOf(WeightFormat weights);

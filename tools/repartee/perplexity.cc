@@ -13,11 +13,9 @@
 namespace repartee {
 namespace {
 
-absl::StatusOr<size_t> WindowOf(Runtime& runtime, int wanted) {
-  // The context and the scored part each end on a partly filled page.
-  const int64_t longest =
-      std::min<int64_t>(runtime.engine().window(), runtime.info().cache_tokens - 2 * kPageSize);
-  const int64_t window = wanted == 0 ? longest : wanted;
+absl::StatusOr<size_t> WindowOf(const Generator& generator, int wanted) {
+  const int longest = generator.window();
+  const int window = wanted == 0 ? longest : wanted;
   if (window < 2 || window > longest) {
     return absl::InvalidArgumentError(absl::StrCat("--window must be from 2 to ", longest,
                                                    " with this model and cache, not ", window));
@@ -63,7 +61,7 @@ absl::Status PerplexityCommand(const Settings& settings, const PerplexityArgumen
         absl::StrCat("perplexity needs at least 2 tokens, and standard input has ", tokens.size()));
   }
   ASSIGN_OR_RETURN(const auto runtime, RuntimeOf(settings.config, tokenizer->size()));
-  ASSIGN_OR_RETURN(const size_t window, WindowOf(*runtime, arguments.window));
+  ASSIGN_OR_RETURN(const size_t window, WindowOf(runtime->engine(), arguments.window));
   ASSIGN_OR_RETURN(const auto report, Measure(runtime->engine(), tokens, window));
 
   if (settings.json) return PrintJson(report);
