@@ -1,4 +1,5 @@
 #define HWY_BASELINE_TARGETS (HWY_SCALAR | HWY_AVX2)
+#define REPARTEE_CPU_FEATURES HWY_TARGET_STR ",prfchw"
 #include "kernels/cpu/vector/table.h"
 
 REPARTEE_BEGIN_VECTOR_CODE

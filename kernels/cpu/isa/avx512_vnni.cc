@@ -1,5 +1,5 @@
 #define HWY_BASELINE_TARGETS (HWY_SCALAR | HWY_AVX3)
-#define REPARTEE_CPU_FEATURES HWY_TARGET_STR ",avx512vnni"
+#define REPARTEE_CPU_FEATURES HWY_TARGET_STR ",prfchw,avx512vnni"
 #include "kernels/cpu/vector/table.h"
 
 REPARTEE_BEGIN_VECTOR_CODE

@@ -99,6 +99,9 @@ struct Int8Product {
     const uint32_t* weights = product.matrix.template weights<uint32_t>(product.panel);
     const int16_t* multipliers = product.matrix.multipliers(product.panel);
     Prefetcher prefetcher = next_panel;
+    // Another core may hold the outputs' lines, and can hand them over during the arithmetic.
+    float* out = product.out + row * product.out_stride;
+    for (int r = 0; r < kRows; ++r) __builtin_prefetch(out + r * product.out_stride, /*rw=*/1);
 
     Floats totals[kRows][kPanelVectors];
     REPARTEE_FOR_TILE(r, v, kRows) totals[r][v] = hn::Zero(kFloats);
@@ -126,7 +129,7 @@ struct Int8Product {
     REPARTEE_FOR_TILE(r, v, kRows) {
       Store(hn::MulAdd(totals[r][v], Load(header.scales + v * kLanes),
                        Load(header.biases + v * kLanes)),
-            product.out + (row + r) * product.out_stride + v * kLanes);
+            out + r * product.out_stride + v * kLanes);
     }
   }
 };
