@@ -15,7 +15,7 @@ namespace repartee {
 namespace {
 
 using absl::StatusCode;
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 std::vector<std::byte> BytesOf(const std::vector<Batch>& batches) {
   std::vector<std::byte> all;
