@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "src/base/files.h"
 #include "src/base/status.h"
@@ -29,7 +30,10 @@ absl::StatusOr<v1::Config> Parse(const std::filesystem::path& file) {
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   v1::Config config;
-  if (!parser.ParseFromString(std::string(absl::StripPrefix(text, "\xEF\xBB\xBF")), &config)) {
+  // Only a line feed ends a comment, which would otherwise swallow a file of bare carriage returns.
+  const std::string lines =
+      absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  if (!parser.ParseFromString(lines, &config)) {
     return absl::InvalidArgumentError(absl::StrCat(file.string(), ":", error.text));
   }
   return config;

@@ -28,8 +28,15 @@ absl::Status CheckRange(const char* field, int value, int lowest, int highest) {
       absl::StrCat(field, " must be from ", lowest, " to ", highest, ", not ", value));
 }
 
+struct Endpoint {
+  std::string host;
+  int port = 0;
+
+  std::string ToString() const { return absl::StrCat(host, ":", port); }
+};
+
 // gRPC would take a bare host to mean port 443, and wrap a port past 65535.
-absl::StatusOr<std::string> HostOf(const std::string& address) {
+absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address) {
   const size_t colon = address.rfind(':');
   int port = 0;
   if (colon == std::string::npos || colon == 0 ||
@@ -38,7 +45,9 @@ absl::StatusOr<std::string> HostOf(const std::string& address) {
         absl::StrCat("listen must be HOST:PORT, such as 127.0.0.1:50051, not \"", address, "\""));
   }
   RETURN_IF_ERROR(CheckRange("the port of listen", port, 0, 65535));
-  return address.substr(0, colon);
+  const std::string host = address.substr(0, colon);
+  // gRPC is content to bind ::1 alone when another program has the port on 127.0.0.1.
+  return Endpoint{host == "localhost" ? "127.0.0.1" : host, port};
 }
 
 class GrpcServer final : public Server {
@@ -57,11 +66,11 @@ class GrpcServer final : public Server {
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     // By default gRPC shares a taken port with its owner, and each then gets half the calls.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    std::string host;
-    int port = 0;
+    Endpoint endpoint;
     if (listen) {
-      ASSIGN_OR_RETURN(host, HostOf(*listen));
-      builder.AddListeningPort(*listen, grpc::InsecureServerCredentials(), &port);
+      ASSIGN_OR_RETURN(endpoint, ParseEndpoint(*listen));
+      builder.AddListeningPort(endpoint.ToString(), grpc::InsecureServerCredentials(),
+                               &endpoint.port);
     }
 
     gpr_set_log_function([](gpr_log_func_args*) {});  // A failed bind logs a screenful.
@@ -73,7 +82,7 @@ class GrpcServer final : public Server {
                        ": the port is in use or privileged, or the host is not this machine"));
     }
     SetHealth(false);
-    if (listen) address_ = absl::StrCat(host, ":", port);
+    if (listen) address_ = endpoint.ToString();
     return absl::OkStatus();
   }
 

@@ -73,7 +73,7 @@ TEST_F(ServerTest, ACancellationOrADeadlineStopsEveryStage) {
   std::atomic<int> requests = 0, hold_at = -1, stops_seen = 0;
   script.before = [&](const Request& request, const std::stop_token& stop) {
     if (requests++ != hold_at) return absl::OkStatus();
-    const absl::Status status = WaitForStop(request, stop);
+    absl::Status status = WaitForStop(request, stop);
     ++stops_seen;
     return status;
   };

@@ -100,7 +100,7 @@ def test_it_says_when_discriminators_are_only_prompted(checkpoint, service):
 
 
 def test_a_pipe_is_one_conversation(service):
-    result = run(*service.chat, "--system", "Be brief.", stdin="\ufeffone\r\n\r\n  /reset \r\nend")
+    result = run(*service.chat, "--system", "Be brief.", stdin="\ufeffone\r\n\r\n  /reset \rend")
     assert result.stdout == "ONE\n/RESET\nEND\n"
     assert service.histories()[-1] == ["Be brief.", "one", "ONE", "/reset", "/RESET", "end"]
     assert not service.requests[0].options.ListFields()  # The server's defaults stand.

@@ -57,7 +57,7 @@ def test_a_mistake_is_named(line, exit_code, named, tmp_path):
 
 def test_flags_override_the_config_file(tmp_path):
     config = tmp_path / "my.txtpb"
-    config.write_bytes(b'\xef\xbb\xbfmodel: "random:lamda-2b"\r\n\r\nweights: "INT8"\r\n')
+    config.write_bytes(b'\xef\xbb\xbf# Mine\rmodel: "random:lamda-2b"\r\n\r\nweights: "INT8"\r\n')
     assert run_json("plan", "--config", config)["model"] == "random:lamda-2b"
     plan = run_json("plan", "--model", "random:lamda-8b", "--config", config)
     assert (plan["model"], plan["weights"]) == ("random:lamda-8b", "int8")

@@ -97,9 +97,11 @@ def test_a_request_over_the_size_limit_is_refused(server):
     assert failure(server.respond, "a" * (4 << 20))[0] == "RESOURCE_EXHAUSTED"
 
 
-def test_a_taken_port_is_an_error(server):
-    result = run("serve", "--model", TINY, "--listen", server.address)
-    assert result.returncode == 1 and f"cannot listen on {server.address}" in result.stderr
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_taken_port_is_an_error(server, host):
+    address = server.address.replace("127.0.0.1", host)
+    result = run("serve", "--model", TINY, "--listen", address)
+    assert result.returncode == 1 and f"cannot listen on {address}" in result.stderr
 
 
 def test_the_documented_example_runs(server, tmp_path):

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "src/base/status.h"
 #include "src/text/utf8.h"
 #include "tools/repartee/commands.h"
@@ -80,12 +81,15 @@ class Conversation {
 
 // Each line is a message, even one that starts with a slash.
 absl::Status ChatFromPipe(Conversation& conversation) {
-  std::string line;
-  for (int number = 1; std::getline(std::cin, line); ++number) {
-    if (number == 1 && line.starts_with("\uFEFF")) line.erase(0, 3);
-    if (Trim(line).empty()) continue;
-    if (const absl::Status status = conversation.Say(Trim(line)); !status.ok()) {
-      return Annotate(absl::StrCat("line ", number), status);
+  int number = 0;
+  for (std::string text; std::getline(std::cin, text);) {
+    if (number == 0 && text.starts_with("\uFEFF")) text.erase(0, 3);
+    if (text.ends_with('\r')) text.pop_back();
+    for (const absl::string_view part : absl::StrSplit(text, '\r')) {
+      ++number;
+      const std::string_view line = Trim({part.data(), part.size()});
+      if (line.empty()) continue;
+      RETURN_IF_ERROR(Annotate(absl::StrCat("line ", number), conversation.Say(line)));
     }
   }
   return absl::OkStatus();

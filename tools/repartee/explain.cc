@@ -21,7 +21,7 @@ std::string InWords(const std::string& enum_name) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(enum_name), {{"_", " "}});
 }
 
-std::string Row(const v1::Candidate& candidate) {
+std::string TableRow(const v1::Candidate& candidate) {
   std::string remark;
   if (candidate.filtered()) {
     remark = absl::StrCat("[", InWords(v1::FilterReason_Name(candidate.filter_reason())), "] ");
@@ -42,7 +42,7 @@ std::string Candidates(const v1::Reply& reply) {
                       candidate.rank_score());
   });
   std::string table = "      rank  safe  sens  spec  intr  candidate\n";
-  for (const v1::Candidate& candidate : candidates) table += Row(candidate);
+  for (const v1::Candidate& candidate : candidates) table += TableRow(candidate);
   return table;
 }
 

@@ -48,7 +48,7 @@ v1::ModelInfo Describe(const v1::Config& config, const RuntimeInfo& runtime);
 std::string Summary(const v1::ModelInfo& info);
 
 inline constexpr char kPromptedWarning[] =
-    "This model has no trained discriminators. Its scores come from yes/no prompts and are not "
+    "This model has no trained discriminators. Its scores come from prompts and are not "
     "calibrated, so do not rely on the safety filter.";
 
 }  // namespace repartee

@@ -48,7 +48,7 @@ absl::Status PlanCommand(const Settings& settings, const PlanArguments& argument
                               .device_bytes = static_cast<int64_t>(arguments.gpu_gib * kGib)};
   ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(checkpoint.config, deployment));
   const int64_t fixed_pages = (config.cache_tokens() + kPageSize - 1) / kPageSize;
-  const absl::Status fits = CheckFits(plan, std::max(fixed_pages, PagesOfTurn(turn)));
+  absl::Status fits = CheckFits(plan, std::max(fixed_pages, PagesOfTurn(turn)));
   if (fixed_pages > 0) plan.pages = std::min<int64_t>(plan.pages, fixed_pages);
 
   reports::Plan report;

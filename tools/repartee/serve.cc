@@ -16,8 +16,7 @@ namespace repartee {
 namespace {
 
 bool IsLoopback(std::string_view address) {
-  return address.starts_with("127.") || address.starts_with("localhost:") ||
-         address.starts_with("[::1]:");
+  return address.starts_with("127.") || address.starts_with("[::1]:");
 }
 
 absl::Status Announce(const Server& server, const v1::ModelInfo& info, bool json) {
