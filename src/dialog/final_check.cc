@@ -13,30 +13,33 @@ namespace {
 
 // The direct answer that `rewrite` rests on, if it gets that wrong. A small model often miscopies
 // a number, and the bare result is better than that.
-std::optional<std::string> Correction(std::string_view rewrite, std::string_view question,
+std::optional<std::string> Correction(std::string_view rewrite, const Conversation& conversation,
                                       std::span<const Finding> findings) {
-  std::string given(question);
-  const Finding* last = nullptr;
+  std::string given;
+  for (const Conversation::Turn& turn :
+       std::span(conversation.turns).last(std::min<size_t>(conversation.turns.size(), 2))) {
+    given.append(turn.text).append(" ");
+  }
+  const Finding* answer = nullptr;
   for (const Finding& finding : findings) {
     if (!finding.result) continue;
-    given += " " + finding.Evidence();
-    last = &finding;
+    // A query with numbers of the model's own may be a mistake, which the rewrite can ignore.
+    answer = finding.direct() && KeepsNumbers(finding.query, "", given) ? &finding : nullptr;
+    given.append(finding.Evidence()).append(" ");
   }
-  if (last == nullptr || !last->direct() || KeepsNumbers(rewrite, last->result->text, given)) {
-    return std::nullopt;
-  }
-  return last->Evidence();
+  if (answer == nullptr || KeepsNumbers(rewrite, answer->result->text, given)) return std::nullopt;
+  return answer->Evidence();
 }
 
 // The texts that follow from the draft, in order. The last is the one to send.
-std::vector<Utterance> Revisions(const Utterance& draft, std::string_view question,
+std::vector<Utterance> Revisions(const Utterance& draft, const Conversation& conversation,
                                  const Research& research) {
   Utterance latest = research.rewrite.value_or(draft);
   if (!latest.finished) latest.text.resize(WholeSentences(latest.text).size());
   if (!research.rewrite && latest.text == draft.text) return {};
   std::vector<Utterance> revisions = {latest};
   if (research.rewrite) {
-    if (auto correction = Correction(latest.text, question, research.findings)) {
+    if (auto correction = Correction(latest.text, conversation, research.findings)) {
       revisions.push_back({.text = *std::move(correction), .finished = true});
     }
   }
@@ -78,7 +81,7 @@ absl::Status CheckAndFinish(const Draft& draft, const RatedUtterance& chosen,
                             const Research& research, const v1::Options& options,
                             bool reveal_filtered_text, Speaker& speaker, v1::Reply& reply) {
   const std::string_view question = draft.conversation.turns.back().text;
-  const std::vector<Utterance> revisions = Revisions(chosen, question, research);
+  const std::vector<Utterance> revisions = Revisions(chosen, draft.conversation, research);
   std::vector<std::string> unchecked;
   for (const Finding& finding : research.findings) unchecked.push_back(finding.query);
   for (const Utterance& revision : revisions) unchecked.push_back(revision.text);

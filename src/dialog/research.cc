@@ -43,6 +43,8 @@ absl::StatusOr<Research> RunResearch(const Draft& draft, const v1::Options& opti
     std::vector<ToolResult>& results = answers[query];
     if (times_asked == 0) {
       results = toolset.Query(query).results;
+      // The calculator would confirm a guess, as in "8 = 8".
+      std::erase_if(results, [&](const ToolResult& result) { return result.text == query; });
     } else if (times_asked >= results.size()) {
       break;  // The model has seen all that this query gives.
     }

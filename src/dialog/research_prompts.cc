@@ -25,11 +25,12 @@ struct Fields {
 
 // One pass, so a placeholder inside a field stays text.
 std::string Fill(const std::string& pattern, const Fields& fields) {
-  return absl::StrReplaceAll(pattern, {{"{earlier}", fields.earlier},
-                                       {"{message}", fields.message},
-                                       {"{draft}", fields.draft},
-                                       {"{query}", fields.query},
-                                       {"{evidence}", fields.evidence}});
+  const std::string text = absl::StrReplaceAll(pattern, {{"{earlier}", fields.earlier},
+                                                         {"{message}", fields.message},
+                                                         {"{draft}", fields.draft},
+                                                         {"{query}", fields.query},
+                                                         {"{evidence}", fields.evidence}});
+  return std::string(TrimLeadingSpace(text));  // A first turn has no {earlier}.
 }
 
 // A long message asks its question at one end or the other.
@@ -84,8 +85,10 @@ absl::StatusOr<ResearchPrompts> ResearchPrompts::Create(const v1::ResearchPrompt
     return absl::InvalidArgumentError("dialog.research.rewrite must hold {evidence}");
   }
   ASSIGN_OR_RETURN(prompts.lesson_, parts.format->Preamble(config.instructions()));
-  for (const v1::ResearchExample& example : config.examples()) {
-    if (!example.tool().empty() && std::ranges::count(parts.tools, example.tool()) == 0) continue;
+  for (v1::ResearchExample example : config.examples()) {
+    if (!example.tool().empty() && std::ranges::count(parts.tools, example.tool()) == 0) {
+      example.clear_query();
+    }
     ASSIGN_OR_RETURN(const Tokens tokens, prompts.Example(example));
     if (std::ssize(prompts.lesson_) + std::ssize(tokens) > prompts.window_ / 2) break;
     Append(prompts.lesson_, tokens);
@@ -132,7 +135,7 @@ absl::StatusOr<Tokens> ResearchPrompts::Exchange(const Draft& draft,
   } else {
     const std::vector<Conversation::Turn>& turns = draft.conversation.turns;
     const Fields fields{
-        .earlier = turns.size() > 1 ? BothEnds(turns[turns.size() - 2].text, max_bytes / 4) : "",
+        .earlier = turns.size() > 1 ? BothEnds(turns[turns.size() - 2].text, max_bytes / 8) : "",
         .message = BothEnds(turns.back().text, max_bytes / 2),
         .draft = BothEnds(draft.text, max_bytes / 4)};
     RETURN_IF_ERROR(AddTurn(Role::kUser, Fill(config_.task(), fields), tokens));

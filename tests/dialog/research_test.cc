@@ -53,17 +53,25 @@ TEST_F(ResearchTest, RewritesFromTheCalculatorAndReportsTheRewritesScores) {
 
 TEST_F(ResearchTest, ARewriteThatMiscopiesTheCalculatorGivesWayToTheResult) {
   script.queries = {"135+7721"};
+  const std::string request = "context: ['It is 7,721.', 'Add 135.']";
   for (const char* wrong :
        {"7865", "It is 78560.", "7856.5", "-7856", "1.7856", "7856 + 1 = 7857", ""}) {
     script.rewrite = wrong;
-    EXPECT_EQ(Respond().text(), "135+7721 = 7856");
+    EXPECT_EQ(Respond(request).text(), "135+7721 = 7856");
   }
   for (const char* right : {"7856", "135 and 7,721 make 7,856."}) {
     script.rewrite = right;
-    EXPECT_EQ(Respond().text(), right);
+    EXPECT_EQ(Respond(request).text(), right);
   }
   script.rewrite = "ZZBAD";
-  EXPECT_EQ(Respond().outcome(), v1::REWRITE_REJECTED);
+  EXPECT_EQ(Respond(request).outcome(), v1::REWRITE_REJECTED);
+}
+
+TEST_F(ResearchTest, TheCalculatorDoesNotVouchForNumbersThatTheModelMadeUp) {
+  script.queries = {"135+7721"};
+  EXPECT_EQ(Respond("context: 'How are you?'").text(), script.rewrite);
+  script.queries = {"4242"};
+  EXPECT_EQ(Respond("context: 'How many stars?'").outcome(), v1::ANSWERED);
 }
 
 TEST_F(ResearchTest, ARepeatedQueryGivesTheNextSnippetAndOnlyTheUsedOneIsCited) {
