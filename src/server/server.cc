@@ -7,13 +7,16 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <condition_variable>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "src/base/status.h"
 #include "src/server/call_pool.h"
+#include "src/server/client.h"
 #include "src/server/service.h"
 
 namespace repartee {
@@ -21,6 +24,7 @@ namespace {
 
 // How long finished replies get to reach slow readers before idle streams are cut.
 constexpr std::chrono::milliseconds kFlushTime(500);
+constexpr std::chrono::milliseconds kWakePeriod(500);
 
 absl::Status CheckRange(const char* field, int value, int lowest, int highest) {
   if (value >= lowest && value <= highest) return absl::OkStatus();
@@ -48,6 +52,17 @@ absl::StatusOr<Endpoint> ParseEndpoint(const std::string& address) {
   const std::string host = address.substr(0, colon);
   // gRPC is content to bind ::1 alone when another program has the port on 127.0.0.1.
   return Endpoint{host == "localhost" ? "127.0.0.1" : host, port};
+}
+
+// Each of gRPC's callback threads sleeps for 100 ms after a second with no event, and a call or a
+// cancellation that arrives meanwhile waits for it. A trivial call twice a second keeps one awake.
+void KeepAwake(const std::stop_token& stop, const Client& client) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any timer;
+  while (!timer.wait_for(lock, stop, kWakePeriod, [&] { return stop.stop_requested(); })) {
+    client.GetModelInfo().IgnoreError();
+  }
 }
 
 class GrpcServer final : public Server {
@@ -82,6 +97,7 @@ class GrpcServer final : public Server {
                        ": the port is in use or privileged, or the host is not this machine"));
     }
     SetHealth(false);
+    waker_ = std::jthread(KeepAwake, Client(InProcessChannel()));
     if (listen) address_ = endpoint.ToString();
     return absl::OkStatus();
   }
@@ -95,9 +111,11 @@ class GrpcServer final : public Server {
     pool_.Close();
     SetHealth(false);
     if (!pool_.WaitUntilIdle(grace)) pool_.Abort();
-    // This waits for every reactor, and so for all the work that they started.
-    std::call_once(shut_down_,
-                   [&] { server_->Shutdown(std::chrono::system_clock::now() + kFlushTime); });
+    std::call_once(shut_down_, [&] {
+      waker_ = {};
+      // This waits for every reactor, and so for all the work that they started.
+      server_->Shutdown(std::chrono::system_clock::now() + kFlushTime);
+    });
   }
 
   const std::string& address() const override { return address_; }
@@ -120,6 +138,7 @@ class GrpcServer final : public Server {
   Service service_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
+  std::jthread waker_;
   std::once_flag shut_down_;
 };
 
