@@ -65,7 +65,8 @@ std::string TextWithCitations(const v1::Reply& reply) {
   std::string text = reply.text();
   for (const v1::Citation& citation : reply.citations()) {
     absl::StrAppend(&text, "\n  Source: ", OneLine(citation.title()),
-                    citation.title().empty() ? "" : " ", OneLine(citation.url()));
+                    citation.title().empty() || citation.url().empty() ? "" : ", ",
+                    OneLine(citation.url()));
   }
   return text;
 }
