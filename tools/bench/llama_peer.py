@@ -77,10 +77,6 @@ def write_random_model(shape: dict[str, Any], path: Path) -> None:
     writer.close()
 
 
-def enabled_features(system_info: str) -> str:
-    return " ".join(re.findall(r"(\w+) = 1 \|", system_info))
-
-
 class LibraryPeer:
     """Takes whole turns through llama-cpp-python's bindings of the C interface."""
 
@@ -110,7 +106,7 @@ class LibraryPeer:
         llama.llama_sampler_chain_add(self._sampler, llama.llama_sampler_init_top_k(TOP_K))
         llama.llama_sampler_chain_add(self._sampler, llama.llama_sampler_init_dist(0))
 
-        features = enabled_features(llama.llama_print_system_info().decode())
+        features = " ".join(re.findall(r"(\w+) = 1 \|", llama.llama_print_system_info().decode()))
         self.description = f"llama-cpp-python {llama.__version__}; {features}"
         # Touches every weight, and leaves the cached part of the context in place.
         self._prefill(0, max(turn.cached, 1))
@@ -171,10 +167,10 @@ class ProgramPeer:
             f" -fa {'on' if flash_attention else 'off'} --output-format jsonl"
         )
         self._command = [str(program), "-m", str(model), *settings.split()]
-        log = self._run([*self._command, "-npp", "1", "-ntg", "0", "-v"])
         version = re.search(r"version: (.*)", self._run([str(program), "--version"]))
         self.description = (
-            f"{program.name} {version[1] if version else ''}; {enabled_features(log)}"
+            f"{program.name} {version[1] if version else 'of unknown version'};"
+            " it does not report its instruction sets, so check that it was built for this machine"
         )
 
     @staticmethod
