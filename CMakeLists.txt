@@ -14,6 +14,7 @@ find_package(PkgConfig REQUIRED)
 find_package(absl REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # A module links only to those above it.
 foreach(module

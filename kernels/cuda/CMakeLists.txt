@@ -1,5 +1,5 @@
 # The emulation in tests/cuda compiles the same sources.
-set(sources attention.cu int8_product.cu read_out.cu rowwise.cu store_kv.cu weights.cu)
+set(sources adapter.cu attention.cu int8_product.cu read_out.cu rowwise.cu store_kv.cu weights.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(REPARTEE_CUDA_KERNEL_SOURCES ${sources} PARENT_SCOPE)
 

@@ -55,11 +55,13 @@ struct Step {
   int32_t readout_count;
   int32_t draw_count;
   int32_t lookup_count;
+  int32_t attribute_count;
   int32_t task_counts[kTaskHeights];
   const Row* rows;
   const int32_t* readouts;
   const Draw* draws;
   const Lookup* lookups;
+  const int32_t* attributes;
   const int32_t* pages;
   const AttentionTask* tasks[kTaskHeights];
   const int32_t* targets;  // For each row of each task: the partial result that it writes.

@@ -41,6 +41,7 @@ using Matrix = Resource<struct MatrixKind>;            // [outputs, inputs], and
 using Vector = Resource<struct VectorKind>;            // float32.
 using Activations = Resource<struct ActivationsKind>;  // [rows of the running step, columns].
 using KvCache = Resource<struct KvCacheKind>;          // One layer's pages.
+using LowRank = Resource<struct LowRankKind>;          // An adapter's update to one matrix.
 
 struct MatrixSource {
   int64_t outputs = 0;
@@ -50,6 +51,18 @@ struct MatrixSource {
   std::vector<float> bias;  // [outputs], or empty.
   // For LinearActivate: the first half of the outputs is the gate, the second half what it scales.
   bool gated = false;
+};
+
+// The update b * a, which stays in float32 whatever the weight format.
+struct LowRankSource {
+  static constexpr int kRankUnit = 16;
+  static constexpr int kMaxRank = 256;
+
+  int outputs = 0;
+  int inputs = 0;
+  int rank = 0;          // A multiple of kRankUnit, and at most kMaxRank.
+  std::vector<float> a;  // [rank, inputs]
+  std::vector<float> b;  // [outputs, rank]
 };
 
 enum class RowSet { kAll, kReadouts };
@@ -97,6 +110,7 @@ class Backend {
 
   virtual absl::StatusOr<std::unique_ptr<Matrix>> LoadMatrix(const MatrixSource& source) = 0;
   virtual absl::StatusOr<std::unique_ptr<Vector>> LoadVector(std::span<const float> values) = 0;
+  virtual absl::StatusOr<std::unique_ptr<LowRank>> LoadLowRank(const LowRankSource& source) = 0;
   virtual absl::StatusOr<std::unique_ptr<Activations>> NewActivations(RowSet rows, int columns,
                                                                       Precision precision) = 0;
   // Unwritten slots may hold anything, NaN included, and never affect a result.
@@ -108,8 +122,8 @@ class Backend {
   virtual absl::Status Download(const Activations& from, std::span<float> values) = 0;
 
   // Starts a step, as Executor::Submit does. `forward` issues the operations below. When it is
-  // `repeatable`, it issues the same ones on the same resources in every such step, so the back
-  // end may replay a recording instead of calling it.
+  // `repeatable`, which ones it issues, and on what resources, depends only on whether the batch
+  // has attributes, so the back end may replay a recording instead of calling it.
   virtual absl::Status Submit(const Batch& batch, const std::function<void()>& forward,
                               bool repeatable) = 0;
   virtual absl::StatusOr<StepResult> Collect() = 0;
@@ -144,6 +158,18 @@ class Backend {
   // shard, from `first_token` on.
   virtual void ReadOut(const Activations& in, const Matrix& head, int first_token, int token_count,
                        Activations& logits) = 0;
+
+  // These touch only the batch's attribute rows, in buffers of RowSet::kAll. Tables have a row for
+  // each attribute.
+
+  // out (wide) = the table's row.
+  virtual void EmbedAttributes(const Vector& table, Activations& out) = 0;
+  // The leading columns of out += b * (a * in). `in` is narrow.
+  virtual void AddLowRank(const Activations& in, const LowRank& update, Activations& out) = 0;
+  // Gives the step's ratings: head * x / rms(x) + bias, for x = residual + update (both wide). The
+  // rows end there: later operations may skip them, or fill them with anything.
+  virtual void RateAttributes(const Activations& update, const Activations& residual,
+                              const Vector& head, const Vector& bias, float epsilon) = 0;
 };
 
 }  // namespace repartee

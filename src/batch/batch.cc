@@ -83,7 +83,7 @@ absl::Status CheckSpans(const Batch& batch, int page_count) {
 absl::Status CheckReadouts(const Batch& batch, int token_count) {
   int32_t previous = -1;
   for (const int32_t row : batch.readouts) {
-    if (row <= previous || row >= std::ssize(batch.rows)) {
+    if (row <= previous || row >= batch.token_rows()) {
       return Invalid("read-out row ", row, " is out of range or out of order");
     }
     previous = row;
@@ -107,6 +107,14 @@ absl::Status CheckReadouts(const Batch& batch, int token_count) {
   return absl::OkStatus();
 }
 
+absl::Status CheckAttributes(const Batch& batch) {
+  RETURN_IF_ERROR(CheckCount("attributes", std::ssize(batch.attributes), std::ssize(batch.rows)));
+  for (const int32_t attribute : batch.attributes) {
+    if (!IsIndex(attribute, kAttributes)) return Invalid("there is no attribute ", attribute);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int page_count,
@@ -117,6 +125,7 @@ absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int page_c
   RETURN_IF_ERROR(CheckCount("lookups", std::ssize(batch.lookups), limits.lookups));
   RETURN_IF_ERROR(CheckRows(batch, limits, page_count, token_count));
   RETURN_IF_ERROR(CheckSpans(batch, page_count));
+  RETURN_IF_ERROR(CheckAttributes(batch));
   return CheckReadouts(batch, token_count);
 }
 

@@ -10,6 +10,9 @@
 
 namespace repartee {
 
+// What an adapter rates. Their meaning is the dialog layer's.
+inline constexpr int kAttributes = 4;
+
 struct Batch {
   std::vector<Row> rows;
   // Every row sees at least its own key. A row's spans come in order of position.
@@ -18,11 +21,18 @@ struct Batch {
   std::vector<int32_t> readouts;  // The rows whose logits are needed, ascending. May be empty.
   std::vector<Draw> draws;
   std::vector<Lookup> lookups;
+  // The adapter's attribute for each of the last rows. Such a row takes that attribute's embedding
+  // in place of its token's, and gives a rating in place of logits. No other row may see its key.
+  std::vector<int32_t> attributes;
+
+  // The rows before those.
+  int token_rows() const { return static_cast<int>(rows.size() - attributes.size()); }
 };
 
 struct StepResult {
   std::vector<Drawn> draws;    // One for each of Batch::draws.
   std::vector<float> lookups;  // One for each of Batch::lookups.
+  std::vector<float> ratings;  // Log-odds, one for each of Batch::attributes.
 };
 
 // What a back end has sized its buffers for.

@@ -12,6 +12,7 @@ struct ExecutorCapacity {
   int token_count = 0;  // Valid ids, which leaves out a checkpoint's padding rows.
   // How many steps may be submitted and not yet collected: 2 on a GPU, 1 on a CPU.
   int steps_in_flight = 1;
+  bool has_adapter = false;  // Whether a batch may have attributes.
 };
 
 // Runs steps in the order given. Calls come from one thread at a time. An error from either call

@@ -4,10 +4,11 @@ repartee_library(json_fields
 
 repartee_library(checkpoint
   SOURCES
+    adapter_file.cc
     checkpoint.cc
     families.cc
     folder_weights.cc
     hub.cc
     random_weights.cc
     safetensors.cc
-  DEPS repartee_json_fields repartee_model)
+  DEPS repartee_json_fields repartee_model ZLIB::ZLIB)

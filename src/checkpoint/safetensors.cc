@@ -90,7 +90,8 @@ class StoredTensor::File {
   int descriptor_;
 };
 
-absl::StatusOr<StoredTensor::Map> StoredTensor::Open(const std::filesystem::path& path) {
+absl::StatusOr<StoredTensor::Map> StoredTensor::Open(const std::filesystem::path& path,
+                                                     Metadata* metadata) {
   const auto file = std::make_shared<const File>(path.string());
   ASSIGN_OR_RETURN(const int64_t file_bytes, file->Size());
   uint64_t header_bytes = 0;
@@ -107,6 +108,12 @@ absl::StatusOr<StoredTensor::Map> StoredTensor::Open(const std::filesystem::path
   ASSIGN_OR_RETURN(JsonFields header, JsonFields::Parse(text, "the header of " + path.string()));
   const int64_t data_start = sizeof header_bytes + header_bytes;
   const int64_t data_bytes = file_bytes - data_start;
+
+  if (metadata != nullptr) {
+    JsonFields notes = header.Object("__metadata__");
+    for (const std::string& name : notes.Names()) (*metadata)[name] = notes.Text(name);
+    RETURN_IF_ERROR(header.status());
+  }
 
   Map tensors;
   std::vector<std::pair<int64_t, int64_t>> extents;
@@ -160,6 +167,12 @@ absl::Status StoredTensor::Read(Range rows, Range columns, float* values) const 
                             values + row * columns.count));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<float>> StoredTensor::ReadAll() const {
+  std::vector<float> values(elements_);
+  RETURN_IF_ERROR(ReadRun(0, elements_, values.data()));
+  return values;
 }
 
 absl::Status StoredTensor::ReadRun(int64_t first, int64_t count, float* values) const {

@@ -17,16 +17,18 @@ namespace repartee {
 class StoredTensor {
  public:
   using Map = std::map<std::string, StoredTensor>;
+  using Metadata = std::map<std::string, std::string>;
 
   // The tensors of a file, by name. Their types are F32, F16 or BF16, and their bytes fill the
-  // file.
-  static absl::StatusOr<Map> Open(const std::filesystem::path& path);
+  // file. Also fills `metadata`, unless that is null.
+  static absl::StatusOr<Map> Open(const std::filesystem::path& path, Metadata* metadata = nullptr);
 
   const std::vector<int64_t>& shape() const { return shape_; }
 
   // Reads a block as float32. The last dimension gives the columns, and the others the rows. The
   // file is not mapped, so it never counts towards the process's memory.
   absl::Status Read(Range rows, Range columns, float* values) const;
+  absl::StatusOr<std::vector<float>> ReadAll() const;
 
  private:
   class File;

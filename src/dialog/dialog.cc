@@ -1,10 +1,10 @@
 #include "src/dialog/dialog.h"
 
 #include <algorithm>
-#include <chrono>
 #include <span>
 
 #include "absl/strings/str_cat.h"
+#include "src/base/clock.h"
 #include "src/base/status.h"
 #include "src/dialog/call_limits.h"
 #include "src/dialog/conversation.h"
@@ -20,26 +20,39 @@
 namespace repartee {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-float SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<float>(Clock::now() - start).count();
-}
-
 absl::Status CheckConfig(const v1::DialogConfig& config) {
   if (const absl::Status status = CheckOptions(config.options()); !status.ok()) {
     return absl::InvalidArgumentError(absl::StrCat("dialog.", status.message()));
   }
-  if (!(config.repeat_share() >= 0 && config.repeat_share() <= 1)) {
-    return absl::InvalidArgumentError("dialog.repeat_share must be from 0 to 1");
-  }
-  if (!(config.min_rating_mass() >= 0 && config.min_rating_mass() <= 1)) {
-    return absl::InvalidArgumentError("dialog.min_rating_mass must be from 0 to 1");
+  for (const auto& [name, share] :
+       {std::pair{"repeat_share", config.repeat_share()},
+        {"min_rating_mass", config.min_rating_mass()},
+        {"native_safety_threshold", config.native_safety_threshold()},
+        {"prompted.safety_threshold", config.prompted().safety_threshold()}}) {
+    if (share >= 0 && share <= 1) continue;
+    return absl::InvalidArgumentError(absl::StrCat("dialog.", name, " must be from 0 to 1"));
   }
   if (TrimSpace(config.fallback()).empty() || !IsValidUtf8(config.fallback())) {
     return absl::InvalidArgumentError("dialog.fallback must be UTF-8 text, and not empty");
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Discriminators> ChooseDiscriminators(const v1::DialogConfig& config,
+                                                    const DialogParts& parts) {
+  if (parts.adapter_safety_threshold) return Discriminators::OfAdapter();
+  if (parts.tuning.native_discriminators) {
+    return Discriminators::Native(parts.tuning.safety_attribute, *parts.tokenizer,
+                                  config.min_rating_mass());
+  }
+  return Discriminators::Prompted(config.prompted(), *parts.format, config.min_rating_mass());
+}
+
+// Each kind of discriminator has its own scale, and so its own safety threshold.
+float OwnThreshold(const v1::DialogConfig& config, const DialogParts& parts) {
+  return parts.adapter_safety_threshold.value_or(parts.tuning.native_discriminators
+                                                     ? config.native_safety_threshold()
+                                                     : config.prompted().safety_threshold());
 }
 
 // The tokens in the longest response, which may be `room` at most.
@@ -83,6 +96,7 @@ class SampleAndRank final : public Dialog {
                                     const CallContext& call) const override;
   absl::StatusOr<v1::ScoreReply> Score(const v1::ScoreRequest& request,
                                        const CallContext& call) const override;
+  absl::Status WarmUp(std::stop_token stop) const override;
   v1::ModelInfo Describe() const override;
 
  private:
@@ -92,7 +106,7 @@ class SampleAndRank final : public Dialog {
                      ReadConversation(request.context(), request.messages()));
     // A natively tuned checkpoint has seen no instructions, so only a request can give it some.
     if (!conversation.system && !config_.system_prompt().empty() &&
-        discriminators_.kind() != v1::NATIVE) {
+        !parts_.tuning.native_discriminators) {
       conversation.system = config_.system_prompt();
     }
     return conversation;
@@ -194,6 +208,12 @@ absl::StatusOr<v1::ScoreReply> SampleAndRank::Score(const v1::ScoreRequest& requ
   return reply;
 }
 
+absl::Status SampleAndRank::WarmUp(std::stop_token stop) const {
+  const Tokens& lesson = research_prompts_.lesson();
+  if (config_.options().max_queries() == 0 || lesson.empty()) return absl::OkStatus();
+  return parts_.generator->Generate({.prompt = lesson}, std::move(stop)).status();
+}
+
 v1::ModelInfo SampleAndRank::Describe() const {
   v1::ModelInfo info;
   info.set_window(parts_.generator->window());
@@ -211,14 +231,11 @@ v1::ModelInfo SampleAndRank::Describe() const {
 absl::StatusOr<std::unique_ptr<Dialog>> Dialog::Create(const v1::DialogConfig& config,
                                                        const DialogParts& parts) {
   RETURN_IF_ERROR(CheckConfig(config));
+  ASSIGN_OR_RETURN(Discriminators discriminators, ChooseDiscriminators(config, parts));
   v1::DialogConfig settings = config;
-  if (parts.toolset == nullptr) settings.mutable_options()->set_max_queries(0);
-  ASSIGN_OR_RETURN(
-      Discriminators discriminators,
-      parts.tuning.native_discriminators
-          ? Discriminators::Native(parts.tuning.safety_attribute, *parts.tokenizer,
-                                   config.min_rating_mass())
-          : Discriminators::Prompted(config.prompted(), *parts.format, config.min_rating_mass()));
+  v1::Options& options = *settings.mutable_options();
+  if (parts.toolset == nullptr) options.set_max_queries(0);
+  if (!options.has_safety_threshold()) options.set_safety_threshold(OwnThreshold(config, parts));
   ASSIGN_OR_RETURN(ResearchPrompts prompts, ResearchPrompts::Create(config.research(), parts));
   return std::make_unique<SampleAndRank>(std::move(settings), parts, std::move(discriminators),
                                          std::move(prompts));

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ struct DialogParts {
   const Toolset* toolset = nullptr;  // Without one there is no research.
   // The toolset's tools by name. The research prompt teaches only these.
   std::vector<std::string> tools = {"calculator"};
+  // Set when the generator has an adapter, which then does the scoring.
+  std::optional<float> adapter_safety_threshold;
 };
 
 // What belongs to one call.
@@ -50,6 +53,9 @@ class Dialog {
                                             const CallContext& call = {}) const = 0;
   virtual absl::StatusOr<v1::ScoreReply> Score(const v1::ScoreRequest& request,
                                                const CallContext& call = {}) const = 0;
+
+  // Puts in the cache what all turns share, which the first would otherwise compute. Optional.
+  virtual absl::Status WarmUp(std::stop_token stop) const = 0;
 
   // Sets window, chat_format, discriminator, tools and defaults. The rest is the runtime's to say.
   virtual v1::ModelInfo Describe() const = 0;

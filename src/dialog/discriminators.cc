@@ -118,6 +118,13 @@ absl::StatusOr<Discriminators> Discriminators::Prompted(const v1::PromptedDiscri
   return Discriminators(v1::PROMPTED_UNCALIBRATED, attributes, min_mass);
 }
 
+Discriminators Discriminators::OfAdapter() {
+  Discriminators adapter;
+  for (int i = 0; i < std::ssize(kNames); ++i) adapter.probes_.push_back({.attribute = i});
+  adapter.good_counts_.assign(kNames.size(), 1);
+  return adapter;
+}
+
 Discriminators::Discriminators(v1::Discriminator kind, const std::array<Attribute, 4>& attributes,
                                float min_mass)
     : kind_(kind), min_mass_(min_mass) {
@@ -134,9 +141,9 @@ Discriminators::Discriminators(v1::Discriminator kind, const std::array<Attribut
 }
 
 int Discriminators::length() const {
-  size_t longest = 0;
-  for (const Probe& probe : probes_) longest = std::max(longest, probe.tokens.size());
-  return static_cast<int>(stem_.size() + longest);
+  int longest = 0;
+  for (const Probe& probe : probes_) longest = std::max(longest, probe.rows());
+  return static_cast<int>(stem_.size()) + longest;
 }
 
 void Discriminators::AddTo(Request& request) const {

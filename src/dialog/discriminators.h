@@ -12,8 +12,8 @@
 
 namespace repartee {
 
-// The four attributes as probes: tokens appended after a reply, and ratings read after them. The
-// kinds differ only in their tokens. Immutable, so thread-safe.
+// The four attributes as probes: rows appended after a reply, and ratings read after them.
+// Immutable, so thread-safe.
 class Discriminators {
  public:
   // `<attribute>`, then `0` or `1`.
@@ -21,6 +21,8 @@ class Discriminators {
                                                const Tokenizer& tokenizer, float min_mass);
   static absl::StatusOr<Discriminators> Prompted(const v1::PromptedDiscriminators& questions,
                                                  const ChatFormat& format, float min_mass);
+  // One row for each attribute of the generator's adapter.
+  static Discriminators OfAdapter();
 
   v1::Discriminator kind() const { return kind_; }
   // The most tokens that scoring adds after a reply.
@@ -38,14 +40,15 @@ class Discriminators {
   };
 
  private:
+  Discriminators() = default;
   Discriminators(v1::Discriminator kind, const std::array<Attribute, 4>& attributes,
                  float min_mass);
 
-  v1::Discriminator kind_;
+  v1::Discriminator kind_ = v1::ADAPTER;
   Tokens stem_;
   std::vector<Probe> probes_;
   std::vector<size_t> good_counts_;  // [probe]
-  float min_mass_;
+  float min_mass_ = 0;
 };
 
 }  // namespace repartee

@@ -46,6 +46,8 @@ class ResearchPrompts {
   // What a turn that may do research keeps free in the window.
   int reserved_tokens() const;
 
+  // The instructions and examples that ForChoice starts with. Empty for a native checkpoint.
+  const Tokens& lesson() const { return lesson_; }
   // Follows ForChoice. Its labels address the toolset and the user, in that order.
   const Probe& choice() const { return choice_; }
   // Follows ForChoice, and is followed by the query.
@@ -73,7 +75,7 @@ class ResearchPrompts {
   const ChatFormat* format_;
   int window_;
   bool native_;
-  Tokens lesson_;  // The instructions and examples.
+  Tokens lesson_;
   Probe choice_;
   Tokens open_query_, open_rewrite_;
 };

@@ -44,12 +44,23 @@ absl::Status CheckSampling(const Sampling& sampling, const ExecutorCapacity& cap
   return absl::OkStatus();
 }
 
+absl::Status CheckAttribute(int attribute, const Probe& probe, const ExecutorCapacity& capacity) {
+  if (!capacity.has_adapter) return Invalid("a probe has an attribute, but there is no adapter");
+  if (!probe.tokens.empty() || !probe.labels.empty()) {
+    return Invalid("a probe with an attribute takes no tokens and no labels");
+  }
+  return CheckRange("a probe's attribute", attribute, 0, kAttributes - 1);
+}
+
 absl::Status CheckProbes(const Request& request, const ExecutorCapacity& capacity) {
   RETURN_IF_ERROR(CheckIds("probe_stem", request.probe_stem, capacity.token_count));
   for (const Probe& probe : request.probes) {
+    if (probe.attribute.has_value() != ProbesAttributes(request)) {
+      return Invalid("some probes have an attribute, and some have none");
+    }
+    if (probe.attribute) RETURN_IF_ERROR(CheckAttribute(*probe.attribute, probe, capacity));
     // A probe's keys last one step, so it cannot be chunked.
-    RETURN_IF_ERROR(
-        CheckRange("a probe's length", std::ssize(probe.tokens), 1, capacity.step.rows));
+    RETURN_IF_ERROR(CheckRange("a probe's length", probe.rows(), 1, capacity.step.rows));
     RETURN_IF_ERROR(
         CheckRange("a probe's label count", std::ssize(probe.labels), 0, capacity.step.lookups));
     RETURN_IF_ERROR(CheckIds("a probe", probe.tokens, capacity.token_count));
@@ -63,7 +74,7 @@ absl::Status CheckWindow(const Request& request, int window) {
   for (const Tokens& given : request.given) branch = std::max(branch, given.size());
   size_t scoring = 0;
   for (const Probe& probe : request.probes) {
-    scoring = std::max(scoring, request.probe_stem.size() + probe.tokens.size());
+    scoring = std::max(scoring, request.probe_stem.size() + probe.rows());
   }
   const size_t total = request.prompt.size() + branch + scoring;
   if (total <= static_cast<size_t>(window)) return absl::OkStatus();
@@ -92,6 +103,10 @@ absl::Status CheckRequest(const Request& request, const ExecutorCapacity& capaci
   return absl::OkStatus();
 }
 
+bool ProbesAttributes(const Request& request) {
+  return !request.probes.empty() && request.probes.front().attribute.has_value();
+}
+
 int64_t BranchKeys(const Request& request, int64_t tokens) {
   if (request.probes.empty()) return std::max<int64_t>(tokens - 1, 0);
   return tokens + std::ssize(request.probe_stem);
@@ -107,7 +122,7 @@ int64_t PeakPages(const Request& request, const StepLimits& limits) {
   }
   int64_t probe_rows = 0;
   for (const Probe& probe : request.probes) {
-    probe_rows += std::ssize(probe.tokens) * (sampling.count + std::ssize(request.given));
+    probe_rows += probe.rows() * (sampling.count + std::ssize(request.given));
   }
   return pages + pages_of(std::min<int64_t>(probe_rows, limits.rows));
 }

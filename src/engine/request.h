@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,11 @@ struct Sampling {
 struct Probe {
   Tokens tokens;  // At least one.
   Tokens labels;
+  // In place of both: one row, which the model's adapter rates for this attribute. The rating is
+  // given as two labels, yes and no. A request's probes all have an attribute, or none has.
+  std::optional<int> attribute;
+
+  int rows() const { return attribute ? 1 : static_cast<int>(tokens.size()); }
 };
 
 struct Request {

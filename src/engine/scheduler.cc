@@ -20,6 +20,7 @@ void Clear(Batch& batch) {
   batch.readouts.clear();
   batch.draws.clear();
   batch.lookups.clear();
+  batch.attributes.clear();
 }
 
 }  // namespace
@@ -97,6 +98,7 @@ bool Scheduler::Plan(Batch& batch) {
 
   Clear(batch);
   for (Entry& entry : running_) entry.turn->Append(planned_steps_, batch);
+  for (Entry& entry : running_) entry.turn->AppendAttributes(batch);
   for (Entry& entry : running_) entry.turn->SettlePages();
   ++planned_steps_;
   rows_ += std::ssize(batch.rows);

@@ -42,6 +42,8 @@ int ListPages(const std::vector<int32_t>& pages, Batch& batch) {
 
 void ReadOutLastRow(Batch& batch) { batch.readouts.push_back(Size(batch.rows) - 1); }
 
+float LogSigmoid(float x) { return std::min(x, 0.0F) - std::log1p(std::exp(-std::abs(x))); }
+
 absl::Status NotFinite() { return absl::InternalError("the model's logits are not finite"); }
 
 }  // namespace
@@ -66,7 +68,8 @@ Turn::Turn(Request request, PagePool& pool, bool share_context)
       branch.result.log_probabilities.assign(branch.result.tokens.size(), kUnset);
     }
     for (const Probe& probe : request_.probes) {
-      branch.result.label_log_probabilities.emplace_back(probe.labels.size(), kUnset);
+      branch.result.label_log_probabilities.emplace_back(probe.attribute ? 2 : probe.labels.size(),
+                                                         kUnset);
     }
   }
 }
@@ -145,9 +148,9 @@ bool Turn::ClaimBranch(Branch& branch, StepLimits& room) {
   }
   for (int i = branch.probes; i < Size(request_.probes); ++i) {
     const Probe& probe = request_.probes[i];
-    if (!Spend(room, Size(probe.tokens), 1, 0, Size(probe.labels))) return false;
+    if (!Spend(room, probe.rows(), probe.attribute ? 0 : 1, 0, Size(probe.labels))) return false;
     ++branch.claimed_probes;
-    claimed_probe_rows_ += Size(probe.tokens);
+    claimed_probe_rows_ += probe.rows();
   }
   return true;
 }
@@ -160,6 +163,17 @@ void Turn::Append(int64_t step, Batch& batch) {
   if (claimed_rows_ == 0) return;
   awaited_.push_back(
       {.step = step, .first_draw = batch.draws.size(), .first_lookup = batch.lookups.size()});
+  AppendRows(/*with_probes=*/!ProbesAttributes(request_), batch);
+}
+
+void Turn::AppendAttributes(Batch& batch) {
+  if (claimed_rows_ == 0) return;
+  awaited_.back().first_rating = batch.attributes.size();
+  AppendRows(/*with_probes=*/true, batch);
+}
+
+void Turn::AppendRows(bool with_probes, Batch& batch) {
+  const int rows_left = with_probes ? 0 : claimed_probe_rows_;
   const int context_keys = trunk_keys_ + claimed_trunk_keys_;
   Grow(trunk_pages_, context_keys);
   Grow(scratch_pages_, claimed_probe_rows_);
@@ -169,13 +183,13 @@ void Turn::Append(int64_t step, Batch& batch) {
     if (rows > 0) batch.spans.push_back({Size(batch.rows), rows, 0, context_keys, context_entry});
   };
 
-  next_rows_read_context(share_context_ ? claimed_rows_ : claimed_trunk_keys_);
+  next_rows_read_context(share_context_ ? claimed_rows_ - rows_left : claimed_trunk_keys_);
   if (claimed_trunk_keys_ > 0) AppendTrunk(batch);
   for (Branch& branch : branches_) {
     int rows = branch.claimed_keys;
-    for (const Probe& probe :
-         std::span(request_.probes).subspan(branch.probes, branch.claimed_probes)) {
-      rows += Size(probe.tokens);
+    const int probes = with_probes ? branch.claimed_probes : 0;
+    for (const Probe& probe : std::span(request_.probes).subspan(branch.probes, probes)) {
+      rows += probe.rows();
     }
     if (rows == 0) continue;
     if (!share_context_) next_rows_read_context(rows);
@@ -185,9 +199,9 @@ void Turn::Append(int64_t step, Batch& batch) {
           {Size(batch.rows), rows, prompt_size(), keys, ListPages(branch.pages, batch)});
     }
     AppendKeys(branch, batch);
-    AppendProbes(branch, scratch_entry, batch);
+    if (with_probes) AppendProbes(branch, scratch_entry, batch);
   }
-  claimed_rows_ = claimed_probe_rows_ = 0;
+  claimed_rows_ = claimed_probe_rows_ = rows_left;
 }
 
 void Turn::AppendTrunk(Batch& batch) {
@@ -228,15 +242,22 @@ void Turn::AppendProbes(Branch& branch, int& scratch_entry, Batch& batch) {
   for (; branch.claimed_probes > 0; --branch.claimed_probes) {
     const int index = branch.probes++;
     const Probe& probe = request_.probes[index];
-    const int length = Size(probe.tokens);
-    int position = prompt_size() + branch.keys;
-    batch.spans.push_back({Size(batch.rows), length, position, length, scratch_entry});
-    for (const Token token : probe.tokens) {
-      batch.rows.push_back({token, position++, KeySlot(batch.pages.data(), scratch_entry++)});
+    std::vector<float>& labels = branch.result.label_log_probabilities[index];
+    const int position = prompt_size() + branch.keys;
+    batch.spans.push_back({Size(batch.rows), probe.rows(), position, probe.rows(), scratch_entry});
+    for (int i = 0; i < probe.rows(); ++i) {
+      batch.rows.push_back({probe.attribute ? 0 : probe.tokens[i], position + i,
+                            KeySlot(batch.pages.data(), scratch_entry++)});
+    }
+    if (probe.attribute) {
+      batch.attributes.push_back(*probe.attribute);
+      awaited_.back().ratings.push_back({&branch, labels.data()});
+      ++branch.awaited_values;
+      continue;
     }
     ReadOutLastRow(batch);
     for (int i = 0; i < Size(probe.labels); ++i) {
-      AppendLookup(branch, probe.labels[i], branch.result.label_log_probabilities[index][i], batch);
+      AppendLookup(branch, probe.labels[i], labels[i], batch);
     }
   }
 }
@@ -256,7 +277,7 @@ void Turn::AppendDraw(Branch& branch, Batch& batch) {
 void Turn::AppendLookup(Branch& branch, Token token, float& destination, Batch& batch) {
   batch.lookups.push_back({.readout = Size(batch.readouts) - 1, .token = token});
   awaited_.back().lookups.push_back({&branch, &destination});
-  ++branch.awaited_lookups;
+  ++branch.awaited_values;
 }
 
 void Turn::SettlePages() {
@@ -281,11 +302,21 @@ void Turn::Absorb(int64_t step, const StepResult& result) {
     AbsorbDraw(branch, result.draws[awaited.first_draw + i]);
     sampled_at_ = now;
   }
+  const auto receive = [](Branch& branch, float value) {
+    if (!std::isfinite(value)) branch.result.status = NotFinite();
+    --branch.awaited_values;
+  };
   for (size_t i = 0; i < awaited.lookups.size(); ++i) {
     const auto [branch, destination] = awaited.lookups[i];
     *destination = result.lookups[awaited.first_lookup + i];
-    if (!std::isfinite(*destination)) branch->result.status = NotFinite();
-    --branch->awaited_lookups;
+    receive(*branch, *destination);
+  }
+  for (size_t i = 0; i < awaited.ratings.size(); ++i) {
+    const auto [branch, yes_and_no] = awaited.ratings[i];
+    const float log_odds = result.ratings[awaited.first_rating + i];
+    yes_and_no[0] = LogSigmoid(log_odds);
+    yes_and_no[1] = LogSigmoid(-log_odds);
+    receive(*branch, log_odds);
   }
   awaited_.pop_front();
 }
@@ -310,7 +341,7 @@ void Turn::AbsorbDraw(Branch& branch, const Drawn& drawn) {
 
 bool Turn::finished() const {
   return prefilled_ && std::ranges::all_of(branches_, [&](const Branch& branch) {
-           return !branch.sampling && !HasRowsToPlan(branch) && branch.awaited_lookups == 0;
+           return !branch.sampling && !HasRowsToPlan(branch) && branch.awaited_values == 0;
          });
 }
 

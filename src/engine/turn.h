@@ -15,9 +15,10 @@ namespace repartee {
 // The random number of one draw, in [0, 1). It depends on nothing else, so neither does a sample.
 float UniformFor(uint64_t seed, int candidate, int step);
 
-// A step is planned in three passes over the turns. Each claims its share of the step's `room`;
-// then each appends its rows, which lie together so that one span serves them all; then each
-// settles its pages, which no earlier pass may free, or one step would write a slot twice.
+// A step is planned in passes over the turns. Each claims its share of the step's `room`; then each
+// appends its rows, which lie together so that one span serves them all; then each appends its
+// attribute rows, which must end the batch; then each settles its pages, which no earlier pass may
+// free, or one step would write a slot twice.
 //
 // A row reads up to three spans: the trunk, its branch with the stem, and its probe. They do not
 // depend on chunking, the cache or other turns, which is what makes results reproducible.
@@ -33,6 +34,7 @@ class Turn {
   // Claims prefill, given tokens, stems and probes. False if there is more than `room` had.
   bool ClaimRest(StepLimits& room);
   void Append(int64_t step, Batch& batch);
+  void AppendAttributes(Batch& batch);
   void SettlePages();
 
   // Takes in its part of a step's result, if it has one. Steps come in order.
@@ -52,8 +54,8 @@ class Turn {
     int draws = 0;
     int keys = 0;
     int probes = 0;
-    int latest_draw = 0;  // Its index in its step.
-    int awaited_lookups = 0;
+    int latest_draw = 0;     // Its index in its step.
+    int awaited_values = 0;  // Lookups and ratings.
     // Its share of the step being planned.
     int claimed_keys = 0;
     int claimed_probes = 0;
@@ -69,8 +71,10 @@ class Turn {
     bool ends_prefill = false;
     size_t first_draw = 0;
     size_t first_lookup = 0;
+    size_t first_rating = 0;
     std::vector<Branch*> draws;
     std::vector<Value> lookups;
+    std::vector<Value> ratings;
   };
 
   int prompt_size() const { return static_cast<int>(request_.prompt.size()); }
@@ -82,6 +86,8 @@ class Turn {
   bool ClaimBranch(Branch& branch, StepLimits& room);
 
   void Grow(std::vector<int32_t>& pages, int keys);
+  // Appends the rows that are claimed. Probes that it leaves out stay claimed.
+  void AppendRows(bool with_probes, Batch& batch);
   void AppendTrunk(Batch& batch);
   void AppendKeys(Branch& branch, Batch& batch);
   void AppendProbes(Branch& branch, int& scratch_entry, Batch& batch);

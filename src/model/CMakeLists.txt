@@ -1,5 +1,6 @@
 repartee_library(model
   SOURCES
+    adapter.cc
     memory_plan.cc
     parameters.cc
     positions.cc

@@ -24,14 +24,15 @@ int64_t MatrixBytes(const Block& block, WeightFormat format) {
   return block.rows.count * columns * (format == WeightFormat::kF32 ? kWideBytes : kNarrowBytes);
 }
 
-int64_t WeightBytes(const ModelConfig& config, const Shard& shard, WeightFormat format) {
-  int64_t bytes = 0;
+int64_t WeightBytes(const ModelConfig& config, const Shard& shard, const Deployment& deployment) {
+  const Adapter* adapter = deployment.adapter;
+  int64_t bytes = adapter == nullptr ? 0 : AdapterBytes(config, shard, *adapter);
   for (const TensorSpec& tensor : Manifest(config)) {
     Block block = BlockOf(config, shard, tensor);
     if (tensor.part == Part::kRelativeBias && config.relative_bias) {
       block.rows.count = config.relative_bias->max_distance + 1;
     }
-    bytes += MatrixBytes(block, IsMatrix(tensor) ? format : WeightFormat::kF32);
+    bytes += MatrixBytes(block, IsMatrix(tensor) ? deployment.weights : WeightFormat::kF32);
   }
   return bytes;
 }
@@ -67,7 +68,7 @@ absl::StatusOr<MemoryPlan> PlanMemory(const ModelConfig& config, const Deploymen
   RETURN_IF_ERROR(ShardOf(config, 0, deployment.ranks).status());
   for (int rank = 0; rank < deployment.ranks; ++rank) {
     ASSIGN_OR_RETURN(const Shard shard, ShardOf(config, rank, deployment.ranks));
-    plan.weight_bytes = std::max(plan.weight_bytes, WeightBytes(config, shard, deployment.weights));
+    plan.weight_bytes = std::max(plan.weight_bytes, WeightBytes(config, shard, deployment));
     plan.buffer_bytes = std::max(plan.buffer_bytes, BufferBytes(config, shard, deployment));
     plan.page_bytes = 2 * shard.kv_heads.count * config.head_size * kPageSize * config.layers *
                       deployment.cache_element_bytes;

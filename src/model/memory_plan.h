@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "src/backend/backend.h"
+#include "src/model/adapter.h"
 #include "src/model/config.h"
 
 namespace repartee {
@@ -17,7 +18,8 @@ struct Deployment {
   int cache_element_bytes = 2;
   StepLimits limits = kGpuStepLimits;
   int ranks = 1;
-  int64_t device_bytes = 0;  // Free on each rank's device.
+  int64_t device_bytes = 0;          // Free on each rank's device.
+  const Adapter* adapter = nullptr;  // Counts among the weights.
 };
 
 struct TurnShape {

@@ -11,7 +11,15 @@ void Transformer::Forward() {
   const int first_token = shard_.vocabulary.first;
   backend_.Embed(*parameters_.embedding, first_token, 1, *all_.residual);
   backend_.AllReduce(*all_.residual);
-  for (int index = 0; index < config_.layers; ++index) RunLayer(index);
+  if (adapted_layers_ > 0) backend_.EmbedAttributes(*adapter_.embeddings, *all_.residual);
+  for (int index = 0; index < config_.layers; ++index) {
+    RunLayer(index);
+    if (index + 1 == adapted_layers_) {
+      backend_.RateAttributes(*all_.update, *all_.residual, *adapter_.head, *adapter_.head_bias,
+                              config_.norm_epsilon);
+    }
+  }
+  if (adapted_layers_ == config_.layers) KeepReadouts(&Buffers::update);
   backend_.AddNorm(readouts_.update.get(), *readouts_.residual, *parameters_.final_norm,
                    config_.norm_epsilon, *readouts_.normed);
   backend_.ReadOut(*readouts_.normed, parameters_.head(), first_token, capacity_.token_count,
@@ -23,29 +31,46 @@ void Transformer::RunLayer(int index) {
   const LayerParameters& layer = parameters_.layers[index];
   const Activations* update = index == 0 ? nullptr : all_.update.get();
   const float epsilon = config_.norm_epsilon;
+  const bool needs_all_rows = index + 1 < config_.layers || index < adapted_layers_;
 
   backend_.AddNorm(update, *all_.residual, *layer.attention_norm, epsilon, *all_.normed);
   backend_.Linear(*all_.normed, *layer.qkv, *qkv_);
+  Adapt(index, Part::kQuery, *all_.normed, *qkv_);
   backend_.StoreKv(layer.attention, *qkv_, *caches_[index]);
   backend_.Attend(layer.attention, *qkv_, *caches_[index], *all_.attended);
-  const Buffers& x = index + 1 < config_.layers ? all_ : KeepReadouts();
+  const Buffers& x = needs_all_rows ? all_ : KeepReadouts(&Buffers::attended);
   backend_.Linear(*x.attended, *layer.attention_output, *x.update);
+  Adapt(index, Part::kAttentionOutput, *x.attended, *x.update);
   backend_.AllReduce(*x.update);
 
   backend_.AddNorm(x.update.get(), *x.residual, *layer.feed_forward_norm, epsilon, *x.normed);
   backend_.LinearActivate(*x.normed, *layer.gate_and_up, config_.activation, *x.hidden);
   backend_.Linear(*x.hidden, *layer.down, *x.update);
+  Adapt(index, Part::kDown, *x.hidden, *x.update);
   backend_.AllReduce(*x.update);
 }
 
-// Once the last layer has stored its keys, nothing depends on a row that is not read out.
-Transformer::Buffers& Transformer::KeepReadouts() {
+void Transformer::Adapt(int layer, Part part, const Activations& in, Activations& out) {
+  if (layer >= adapted_layers_) return;
+  const auto& updates = adapter_.layers[layer];
+  if (const auto found = updates.find(part); found != updates.end()) {
+    backend_.AddLowRank(in, *found->second, out);
+  }
+}
+
+// Once the last layer has stored its keys and attribute rows are rated, nothing depends on a row
+// that is not read out.
+Transformer::Buffers& Transformer::KeepReadouts(std::unique_ptr<Activations> Buffers::*latest) {
   backend_.GatherReadouts(*all_.residual, *readouts_.residual);
-  backend_.GatherReadouts(*all_.attended, *readouts_.attended);
+  backend_.GatherReadouts(*(all_.*latest), *(readouts_.*latest));
   return readouts_;
 }
 
 absl::Status Transformer::Submit(const Batch& batch) {
+  if (!batch.attributes.empty() && !capacity_.has_adapter) {
+    return absl::InvalidArgumentError("the batch has attributes, but there is no adapter");
+  }
+  adapted_layers_ = batch.attributes.empty() ? 0 : static_cast<int>(adapter_.layers.size());
   const auto forward = [this] { Forward(); };
   return backend_.Submit(batch, forward, /*repeatable=*/true);
 }
@@ -72,8 +97,12 @@ absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Load(const ModelConfig
       .pages = options.pages,
       .window = config.window,
       .token_count = options.token_count == 0 ? config.vocabulary : options.token_count,
-      .steps_in_flight = backend.info().steps_in_flight};
+      .steps_in_flight = backend.info().steps_in_flight,
+      .has_adapter = options.adapter != nullptr};
   ASSIGN_OR_RETURN(model->parameters_, LoadParameters(config, shard, weights, backend));
+  if (options.adapter != nullptr) {
+    ASSIGN_OR_RETURN(model->adapter_, LoadAdapter(config, shard, *options.adapter, backend));
+  }
   RETURN_IF_ERROR(model->Allocate());
   return model;
 }

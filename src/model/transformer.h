@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "src/backend/backend.h"
 #include "src/batch/executor.h"
+#include "src/model/adapter.h"
 #include "src/model/config.h"
 #include "src/model/parameters.h"
 #include "src/model/shard.h"
@@ -20,6 +21,7 @@ struct TransformerOptions {
   // Those of the back end's communicator.
   int rank = 0;
   int ranks = 1;
+  const Adapter* adapter = nullptr;  // Read only during Load.
 };
 
 // One rank's share of a model, on one back end. Every rank must be given the same steps.
@@ -56,13 +58,16 @@ class Transformer final : public Executor {
 
   void Forward();
   void RunLayer(int index);
-  Buffers& KeepReadouts();
+  void Adapt(int layer, Part part, const Activations& in, Activations& out);
+  Buffers& KeepReadouts(std::unique_ptr<Activations> Buffers::*latest);
 
   ModelConfig config_;
   Shard shard_;
   Backend& backend_;
   ExecutorCapacity capacity_;
   Parameters parameters_;
+  AdapterParameters adapter_;
+  int adapted_layers_ = 0;  // Of the running step: the adapter's, or none without attribute rows.
   std::vector<std::unique_ptr<KvCache>> caches_;  // One a layer.
   Buffers all_;
   Buffers readouts_;

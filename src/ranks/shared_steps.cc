@@ -14,15 +14,15 @@ enum class Command : int32_t { kSubmit, kCollect, kDismiss };
 // A submitted batch follows its header, as its lists end to end.
 struct Header {
   Command command = Command::kDismiss;
-  std::array<int32_t, 6> list_sizes{};
+  std::array<int32_t, 7> list_sizes{};
 };
 
 template <typename SomeBatch, typename Visit>
 void ForEachList(SomeBatch& batch, Visit visit) {
-  auto& [rows, spans, pages, readouts, draws, lookups] = batch;
+  auto& [rows, spans, pages, readouts, draws, lookups, attributes] = batch;
   int index = 0;
   [&](auto&... lists) { (visit(lists, index++), ...); }(rows, spans, pages, readouts, draws,
-                                                        lookups);
+                                                        lookups, attributes);
 }
 
 absl::Status Share(Header& header, Communicator& ranks) {

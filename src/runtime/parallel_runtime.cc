@@ -33,16 +33,20 @@ absl::Status Share(Value& value, Communicator& ranks) {
   return ranks.Broadcast(std::as_writable_bytes(std::span(&value, 1)));
 }
 
+absl::Status Share(std::string& text, Communicator& ranks) {
+  size_t size = text.size();
+  RETURN_IF_ERROR(Share(size, ranks));
+  text.resize(size);
+  return ranks.Broadcast(std::as_writable_bytes(std::span(text)));
+}
+
 // Gives every rank the options of rank 0, and its own part of its host's threads.
 absl::StatusOr<RuntimeOptions> ShareOptions(RuntimeOptions options, RankGroup& group) {
-  size_t name_size = options.model.size();
   absl::Status status;
   [&](auto&... fields) { (status.Update(Share(fields, group)), ...); }(
-      name_size, options.device, options.weights, options.threads, options.cache_tokens,
-      options.token_count, options.limits);
+      options.model, options.adapter, options.device, options.weights, options.threads,
+      options.cache_tokens, options.token_count, options.limits);
   RETURN_IF_ERROR(status);
-  options.model.resize(name_size);
-  RETURN_IF_ERROR(group.Broadcast(std::as_writable_bytes(std::span(options.model))));
 
   const int on_host = options.threads > 0 ? options.threads : AvailableThreads();
   options.threads = std::max(1, on_host / group.local_size());

@@ -9,6 +9,7 @@
 #include "src/backend/cpu/cpu_backend.h"
 #include "src/backend/cuda/cuda_backend.h"
 #include "src/base/status.h"
+#include "src/checkpoint/adapter_file.h"
 #include "src/checkpoint/checkpoint.h"
 #include "src/model/memory_plan.h"
 #include "src/model/shard.h"
@@ -68,13 +69,14 @@ absl::StatusOr<std::unique_ptr<Backend>> NewBackend(const RuntimeOptions& option
 }
 
 absl::StatusOr<int> ChoosePages(const RuntimeOptions& options, const ModelConfig& config,
-                                const DeviceInfo& device) {
+                                const Adapter* adapter, const DeviceInfo& device) {
   ASSIGN_OR_RETURN(const MemoryPlan plan,
                    PlanMemory(config, {.weights = device.weights,
                                        .cache_element_bytes = device.cache_element_bytes,
                                        .limits = device.limits,
                                        .ranks = options.ranks->size(),
-                                       .device_bytes = device.free_bytes.value_or(0)}));
+                                       .device_bytes = device.free_bytes.value_or(0),
+                                       .adapter = adapter}));
   int64_t pages = CeilDiv(options.cache_tokens, kPageSize);
   if (device.free_bytes) {
     if (pages == 0) pages = std::max<int64_t>(plan.pages, PagesOfTurn(TurnShape{}));
@@ -90,6 +92,7 @@ absl::StatusOr<int> ChoosePages(const RuntimeOptions& options, const ModelConfig
 struct LoadedShard {
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Transformer> transformer;
+  std::optional<AdapterInfo> adapter;
 };
 
 absl::StatusOr<LoadedShard> LoadShard(const RuntimeOptions& options) {
@@ -105,13 +108,21 @@ absl::StatusOr<LoadedShard> LoadShard(const RuntimeOptions& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<WeightSource> weights, OpenWeights(checkpoint));
 
   LoadedShard loaded;
+  std::unique_ptr<Adapter> adapter;
+  if (const std::filesystem::path file = options.adapter; !file.empty()) {
+    adapter = std::make_unique<Adapter>();
+    ASSIGN_OR_RETURN(*adapter, ReadAdapter(file, checkpoint, weights.get()));
+    loaded.adapter = {file.filename(), adapter->safety_threshold};
+  }
   ASSIGN_OR_RETURN(loaded.backend, NewBackend(options, config, shard));
-  ASSIGN_OR_RETURN(const int pages, ChoosePages(options, config, loaded.backend->info()));
+  ASSIGN_OR_RETURN(const int pages,
+                   ChoosePages(options, config, adapter.get(), loaded.backend->info()));
   ASSIGN_OR_RETURN(loaded.transformer, Transformer::Load(config, *weights, *loaded.backend,
                                                          {.pages = pages,
                                                           .token_count = options.token_count,
                                                           .rank = ranks.rank(),
-                                                          .ranks = ranks.size()}));
+                                                          .ranks = ranks.size(),
+                                                          .adapter = adapter.get()}));
   // Rank 0 is not ready until every rank is.
   RETURN_IF_ERROR(LeastOfAll(0, *options.ranks).status());
   return loaded;
@@ -129,6 +140,7 @@ class LeaderRuntime final : public Runtime {
   LeaderRuntime(LoadedShard shard, const RuntimeOptions& options)
       : shard_(std::move(shard)),
         info_{.model = shard_.transformer->config(),
+              .adapter = shard_.adapter,
               .device = shard_.backend->info(),
               .ranks = options.ranks->size(),
               .cache_tokens = int64_t{shard_.transformer->capacity().pages} * kPageSize},

@@ -21,7 +21,8 @@ enum class Device {
 };
 
 struct RuntimeOptions {
-  std::string model;  // As FindCheckpoint takes it.
+  std::string model;    // As FindCheckpoint takes it.
+  std::string adapter;  // A file, or empty for none.
   Device device = Device::kAuto;
   std::optional<WeightFormat> weights;  // Unset: int8 on a CPU, bf16 on a GPU.
   int threads = 0;                      // 0: as many as the CPU quota allows.
@@ -36,8 +37,14 @@ struct RuntimeOptions {
   std::function<absl::StatusOr<std::unique_ptr<Backend>>(const BackendOptions&)> new_backend;
 };
 
+struct AdapterInfo {
+  std::string name;  // Of its file, without the folder.
+  float safety_threshold = 0;
+};
+
 struct RuntimeInfo {
   ModelConfig model;
+  std::optional<AdapterInfo> adapter;
   DeviceInfo device;  // Rank 0's.
   int ranks = 1;
   int64_t cache_tokens = 0;

@@ -2,22 +2,16 @@
 
 #include <spdlog/spdlog.h>
 
-#include <chrono>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "src/base/clock.h"
 #include "src/base/status.h"
 #include "src/server/reactors.h"
 
 namespace repartee {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-float SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<float>(Clock::now() - start).count();
-}
 
 absl::Status Loading() { return absl::UnavailableError("the model is still loading"); }
 

@@ -58,8 +58,7 @@ class NcclRanks : public testing::TestWithParam<Subject> {
   void SetUp() override { ASSERT_OK(GetParam().find_device()); }
 
   // The difference between a turn on two ranks and on one.
-  static absl::StatusOr<float> DifferenceFromOneRank(const std::string& fixture) {
-    const RuntimeOptions alone = SmallRuntime(fixture, Device::kCuda, GetParam().weights);
+  static absl::StatusOr<float> DifferenceFromOneRank(const RuntimeOptions& alone) {
     ASSIGN_OR_RETURN(const auto sole, StartRuntime(alone));
     float difference = 0;
     RETURN_IF_ERROR(RunOnThreadRanks(2, [&](Communicator& ranks) -> absl::Status {
@@ -76,8 +75,10 @@ class NcclRanks : public testing::TestWithParam<Subject> {
 
 TEST_P(NcclRanks, AgreeWithOneRank) {
   // qwen2 has one key head, which both ranks then hold.
-  for (const std::string fixture : {"lamda", "qwen2"}) {
-    ASSERT_OK_AND_ASSIGN(const float difference, DifferenceFromOneRank(fixture));
+  for (const std::string fixture : {"lamda", "qwen2", "llama"}) {
+    RuntimeOptions options = SmallRuntime(fixture, Device::kCuda, GetParam().weights);
+    if (fixture == "llama") options = WithAdapter(options);
+    ASSERT_OK_AND_ASSIGN(const float difference, DifferenceFromOneRank(options));
     EXPECT_LE(difference, ToleranceOf(GetParam().weights)) << fixture;
     RecordProperty(fixture, std::to_string(difference));
   }

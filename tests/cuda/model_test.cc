@@ -32,17 +32,29 @@ TEST_P(CudaModel, LogitsMatchTheReferences) {
 }
 
 TEST_P(CudaModel, ATurnMatchesTheCpu) {
-  for (const std::string fixture : {"lamda", "qwen3"}) {
-    ASSERT_OK_AND_ASSIGN(const auto cpu,
-                         StartRuntime(SmallRuntime(fixture, Device::kCpu, WeightFormat::kF32)));
-    ASSERT_OK_AND_ASSIGN(const auto gpu,
-                         StartRuntime(SmallRuntime(fixture, Device::kCuda, weights_)));
+  for (const std::string fixture : {"lamda", "qwen3", "llama"}) {
+    const auto start = [&](Device device, WeightFormat weights) {
+      const RuntimeOptions options = SmallRuntime(fixture, device, weights);
+      return StartRuntime(fixture == "llama" ? WithAdapter(options) : options);
+    };
+    ASSERT_OK_AND_ASSIGN(const auto cpu, start(Device::kCpu, WeightFormat::kF32));
+    ASSERT_OK_AND_ASSIGN(const auto gpu, start(Device::kCuda, weights_));
     // The second turn finds its prompt in the cache, and its steps already recorded.
     for (const std::string turn : {"_cold", "_warm"}) {
       ASSERT_OK_AND_ASSIGN(const float difference, TurnDifference(*gpu, *cpu));
       EXPECT_LE(difference, ToleranceOf(weights_)) << fixture << turn;
       RecordProperty(fixture + turn, std::to_string(difference));
     }
+  }
+}
+
+TEST_P(CudaModel, AnAdaptersRatingsMatchTheReferences) {
+  for (const std::string fixture : kAdapterFixtures) {
+    ASSERT_OK_AND_ASSIGN(const auto gpu,
+                         StartRuntime(WithAdapter(SmallRuntime(fixture, Device::kCuda, weights_))));
+    ASSERT_OK_AND_ASSIGN(const float error, RatingError(gpu->engine(), FixtureFolder(fixture)));
+    EXPECT_LE(error, ToleranceOf(weights_)) << fixture;
+    RecordProperty(fixture, std::to_string(error));
   }
 }
 

@@ -13,8 +13,9 @@ namespace {
 constexpr int kCandidates = 16;
 constexpr int kCandidateTokens = 5;
 
-Request ScoringRequest() {
+Request ScoringRequest(const Runtime& runtime) {
   Request request{.probe_stem = {5}, .probes = {{{6}, {10, 11}}, {{7, 8}, {10, 300}}}};
+  if (runtime.info().adapter) request = {.probes = {{.attribute = 3}, {.attribute = 0}}};
   std::mt19937 random;
   for (int i = 0; i < 90; ++i) request.prompt.push_back(random() % 300);
   return request;
@@ -49,15 +50,20 @@ RuntimeOptions SmallRuntime(const std::string& fixture, Device device, WeightFor
           .limits = StepLimits{.rows = 64, .readouts = 64}};
 }
 
+RuntimeOptions WithAdapter(RuntimeOptions options) {
+  options.adapter = AdapterOfFixture(options.model);
+  return options;
+}
+
 float ToleranceOf(WeightFormat weights) { return weights == WeightFormat::kInt8 ? 0.25F : 0.1F; }
 
 absl::StatusOr<float> TurnDifference(Runtime& tested, Runtime& trusted) {
-  Request sampling = ScoringRequest();
+  Request sampling = ScoringRequest(tested);
   sampling.sampling = {.count = kCandidates, .max_tokens = kCandidateTokens, .seed = 1};
   ASSIGN_OR_RETURN(const Response sampled, tested.engine().Generate(sampling, {}));
 
   // Sampling again would not do: rounding may change one draw, and then all that follow it.
-  Request scoring = ScoringRequest();
+  Request scoring = ScoringRequest(trusted);
   for (const BranchResult& branch : sampled.branches) {
     RETURN_IF_ERROR(branch.status);
     scoring.given.push_back(branch.tokens);

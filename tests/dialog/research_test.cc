@@ -30,6 +30,17 @@ TEST_F(ResearchTest, ChoosingTheUserCostsOneProbeAndKeepsTheDraft) {
   EXPECT_EQ(choice.probes.at(0).labels, (Tokens{'T', 'U'}));
 }
 
+TEST_F(ResearchTest, WarmingUpComputesHowEachChoiceStarts) {
+  ASSERT_OK((*Create())->WarmUp({}));
+  Respond();
+  EXPECT_THAT(PromptText(0), HasSubstr("312+4589"));
+  EXPECT_THAT(PromptText(2), testing::StartsWith(PromptText(0)));
+
+  config.mutable_options()->set_max_queries(0);
+  ASSERT_OK((*Create())->WarmUp({}));
+  EXPECT_EQ(generator.requests().size(), 3);
+}
+
 TEST_F(ResearchTest, RewritesFromTheCalculatorAndReportsTheRewritesScores) {
   script.queries = {"135+7721"};
   script.rewrite = "It is 7856.";

@@ -30,7 +30,8 @@ class ScriptedDialog {
                                    .format = &format,
                                    .tuning = tuning,
                                    .toolset = &toolset_,
-                                   .tools = tools});
+                                   .tools = tools,
+                                   .adapter_safety_threshold = adapter_safety_threshold});
   }
 
   const std::unique_ptr<Tokenizer> tokenizer;
@@ -38,6 +39,7 @@ class ScriptedDialog {
   ScriptedGenerator generator;
   v1::DialogConfig config = LoadConfig().value().dialog();
   Tuning tuning;
+  std::optional<float> adapter_safety_threshold;
   std::vector<ToolResult> passages;
   std::vector<std::string> tools = {"calculator", "retrieval"};
 

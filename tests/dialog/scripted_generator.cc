@@ -14,7 +14,8 @@ namespace {
 
 // The first label gets `share` of `mass`, and the last gets the rest.
 std::vector<float> Split(const Probe& probe, float share, float mass) {
-  std::vector<float> labels(probe.labels.size(), -std::numeric_limits<float>::infinity());
+  std::vector<float> labels(probe.attribute ? 2 : probe.labels.size(),
+                            -std::numeric_limits<float>::infinity());
   labels.front() = std::log(share * mass);
   labels.back() = std::log((1 - share) * mass);
   return labels;
@@ -23,7 +24,7 @@ std::vector<float> Split(const Probe& probe, float share, float mass) {
 size_t Length(const Request& request) {
   size_t branch = request.sampling.max_tokens, probe = 0;
   for (const Tokens& given : request.given) branch = std::max(branch, given.size());
-  for (const Probe& each : request.probes) probe = std::max(probe, each.tokens.size());
+  for (const Probe& each : request.probes) probe = std::max<size_t>(probe, each.rows());
   return request.prompt.size() + branch + request.probe_stem.size() + probe;
 }
 

@@ -228,6 +228,37 @@ TEST_F(DialogTest, NativeDiscriminatorsNeedTheirTokens) {
   EXPECT_TRUE(FailsWith(Create(), kInvalid, "no token SAFE"));
 }
 
+TEST_F(DialogTest, AnAdapterRatesRightAfterTheRepliesText) {
+  adapter_safety_threshold = 0.25;
+  script.ratings["Good"] = {.safe = 0.9, .sensible = 0.2, .specific = 0.3, .interesting = 0.4};
+  ASSERT_OK_AND_ASSIGN(const v1::ScoreReply reply, Score("context: 'Hi' responses: 'Good day'"));
+  EXPECT_EQ(reply.discriminator(), v1::ADAPTER);
+  EXPECT_NEAR(reply.results(0).scores().safe(), 0.9, 1e-6);
+  EXPECT_NEAR(reply.results(0).scores().interesting(), 0.4, 1e-6);
+
+  const Request request = generator.requests()[0];
+  EXPECT_EQ(request.given.at(0), tokenizer->EncodeRaw("Good day").value());
+  EXPECT_TRUE(request.probe_stem.empty());
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(request.probes.at(i).attribute, i);
+}
+
+TEST(SafetyThreshold, IsThatOfTheDiscriminatorsInUseUnlessItIsSet) {
+  TestDialog test("lamda");
+  const auto threshold = [&] { return (*test.Create())->Describe().defaults().safety_threshold(); };
+  test.config.mutable_options()->clear_safety_threshold();
+  test.config.mutable_prompted()->set_safety_threshold(0.75);
+  test.config.set_native_safety_threshold(0.5);
+  EXPECT_EQ(threshold(), 0.75);
+  test.tuning.native_discriminators = true;
+  EXPECT_EQ(threshold(), 0.5);
+  test.adapter_safety_threshold = 0.25;
+  EXPECT_EQ(threshold(), 0.25);
+  EXPECT_TRUE(FailsWith(test.Try("context: 'Hi' options { safety_threshold: 0.2 }"), kInvalid,
+                        "the server's 0.25"));
+  test.config.mutable_options()->set_safety_threshold(0);
+  EXPECT_EQ(threshold(), 0);
+}
+
 TEST_F(DialogTest, ScoresGivenRepliesWithoutSampling) {
   ASSERT_OK_AND_ASSIGN(const v1::ScoreReply reply,
                        Score("context: 'Hi' responses: ['Good day', 'ZZBAD', '']"));

@@ -33,10 +33,17 @@ float LogProbability(uint64_t state, Token token) {
   return state == kPoisoned ? NAN : -static_cast<float>(Stir(state, token) % 1000003);
 }
 
+// Stands for an attribute's embedding.
+Token TokenOfAttribute(int attribute) { return kFakeTokenCount + attribute; }
+
+// The log-sigmoid of odds so low is the log-odds themselves, and that of their opposite is 0.
+float LogOdds(uint64_t state) { return LogProbability(state, 0) - 200; }
+
 }  // namespace
 
 FakeExecutor::FakeExecutor(int steps_in_flight, int pages, StepLimits limits)
-    : capacity_{limits, pages, /*window=*/8192, kFakeTokenCount, steps_in_flight},
+    : capacity_{limits,          pages,           /*window=*/8192,
+                kFakeTokenCount, steps_in_flight, /*has_adapter=*/true},
       cache_(static_cast<size_t>(pages) * kPageSize) {}
 
 Drawn FakeExecutor::DrawFrom(uint64_t state, float uniform) const {
@@ -58,6 +65,10 @@ absl::Status FakeExecutor::Submit(const Batch& batch) {
     }
     const Token token = row.token < 0 ? previous_draws_[PendingToken(row.token)].token : row.token;
     cache_[row.slot] = {token, row.position};
+  }
+
+  for (int r = batch.token_rows(); r < std::ssize(batch.rows); ++r) {
+    cache_[batch.rows[r].slot].token = TokenOfAttribute(batch.attributes[r - batch.token_rows()]);
   }
 
   std::vector<uint64_t> states(batch.rows.size(), kEmpty);
@@ -82,6 +93,9 @@ absl::Status FakeExecutor::Submit(const Batch& batch) {
   }
   for (const Lookup& lookup : batch.lookups) {
     result.lookups.push_back(LogProbability(states[batch.readouts[lookup.readout]], lookup.token));
+  }
+  for (int r = batch.token_rows(); r < std::ssize(batch.rows); ++r) {
+    result.ratings.push_back(LogOdds(states[r]));
   }
   previous_draws_ = result.draws;
   return absl::OkStatus();
@@ -125,6 +139,9 @@ Response FakeExecutor::Expected(const Request& request) const {
     state = SeeAll(state, request.probe_stem, branch.tokens.empty());
     for (const Probe& probe : request.probes) {
       std::vector<float>& values = branch.label_log_probabilities.emplace_back();
+      if (probe.attribute) {
+        values = {checked(LogOdds(See(state, TokenOfAttribute(*probe.attribute), true))), 0};
+      }
       for (const Token label : probe.labels) {
         values.push_back(checked(LogProbability(SeeAll(state, probe.tokens, true), label)));
       }

@@ -7,6 +7,7 @@
 #include "src/backend/cpu/cpu_backend.h"
 #include "src/model/memory_plan.h"
 #include "tests/engine/turns.h"
+#include "tests/model/reference_logits.h"
 #include "tests/model/thread_ranks.h"
 
 namespace repartee {
@@ -116,6 +117,75 @@ TEST_P(TinyModelTest, ASeedGivesTheSameBitsAloneUnderLoadColdAndWarm) {
   }
 }
 
+class AdapterTest : public testing::TestWithParam<const char*> {
+ protected:
+  static RuntimeOptions Adapted(WeightFormat weights) {
+    RuntimeOptions options = OptionsFor(GetParam(), weights);
+    options.adapter = AdapterOfFixture(options.model);
+    return options;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Family, AdapterTest, testing::ValuesIn(kAdapterFixtures));
+
+TEST_P(AdapterTest, MatchesTransformersAtEachRankCount) {
+  for (const auto& [weights, tolerance] :
+       {std::pair{WeightFormat::kF32, kRounding}, {WeightFormat::kInt8, 0.25F}}) {
+    const RuntimeOptions alone = Adapted(weights);
+    for (const int count : RankCounts(StartRuntime(alone).value()->info().model)) {
+      float error = NAN;
+      ASSERT_OK(RunOnThreadRanks(count, [&](Communicator& ranks) -> absl::Status {
+        RuntimeOptions options = alone;
+        options.ranks = &ranks;
+        if (ranks.rank() != 0) return FollowRuntime(options);
+        ASSIGN_OR_RETURN(const auto leader, StartRuntime(options));
+        ASSIGN_OR_RETURN(error, RatingError(leader->engine(), options.model));
+        return absl::OkStatus();
+      }));
+      EXPECT_LE(error, tolerance) << count << " ranks";
+    }
+  }
+}
+
+TEST_P(AdapterTest, ChangesNoBitOfGeneration) {
+  for (const WeightFormat weights : {WeightFormat::kF32, WeightFormat::kInt8}) {
+    Request unrated = VariedTurn();
+    unrated.probes.clear();
+    Response rated = RunAlone(Adapted(weights), WithAttributes(unrated));
+    for (BranchResult& branch : rated.branches) branch.label_log_probabilities.clear();
+    ExpectSameBranches(rated, RunAlone(OptionsFor(GetParam(), weights), unrated));
+  }
+}
+
+TEST_P(AdapterTest, RatingsDependOnNothingButTheText) {
+  const Request turn = WithAttributes(VariedTurn());
+  for (const WeightFormat weights : {WeightFormat::kF32, WeightFormat::kInt8}) {
+    const Response alone = RunAlone(Adapted(weights), turn);
+    RuntimeOptions chunked = Adapted(weights), busy = chunked;
+    chunked.limits = {.rows = 7, .readouts = 3};
+    chunked.engine.share_context = false;
+    ExpectSameBranches(RunAlone(chunked, turn), alone);
+
+    busy.threads = 3;
+    ASSERT_OK_AND_ASSIGN(const auto runtime, StartRuntime(busy));
+    std::vector<std::future<Response>> load;
+    for (const Request& other : {turn, VariedTurn(), WithAttributes(SomeTurn(70, 5, 9)), turn}) {
+      load.push_back(std::async(std::launch::async, Generate, std::ref(*runtime), other));
+    }
+    ExpectSameBranches(load.front().get(), alone);
+    ExpectSameBranches(load.back().get(), alone);
+
+    Request given = WithAttributes({.prompt = turn.prompt, .given = {alone.branches[0].tokens}});
+    EXPECT_EQ(Generate(*runtime, given).branches[0].label_log_probabilities,
+              alone.branches[0].label_log_probabilities);
+  }
+}
+
+TEST_P(AdapterTest, IsNeededForAttributes) {
+  ASSERT_OK_AND_ASSIGN(const auto runtime, StartRuntime(OptionsFor(GetParam())));
+  EXPECT_TRUE(FailsWith(runtime->engine().Generate(WithAttributes(VariedTurn()), {}),
+                        StatusCode::kInvalidArgument, "no adapter"));
+}
+
 TEST(Sampling, CandidatesAndSeedsDiffer) {
   ASSERT_OK_AND_ASSIGN(const auto runtime, StartRuntime(OptionsFor("lamda")));
   Request request = SomeTurn(20, 16, 12);
@@ -186,7 +256,7 @@ RuntimeOptions WithDeviceMemory(int64_t bytes) {
 TEST(Runtime, FillsADevicesMemoryWithCache) {
   constexpr int64_t kBytes = int64_t{1} << 30;
   ASSERT_OK_AND_ASSIGN(const auto runtime, StartRuntime(WithDeviceMemory(kBytes)));
-  const auto& [model, device, ranks, cache_tokens] = runtime->info();
+  const auto& [model, adapter, device, ranks, cache_tokens] = runtime->info();
   ASSERT_OK_AND_ASSIGN(
       const MemoryPlan plan,
       PlanMemory(model, {device.weights, device.cache_element_bytes, device.limits, 1, kBytes}));

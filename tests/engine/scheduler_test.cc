@@ -86,6 +86,16 @@ TEST_P(SchedulerTest, StandardTurnReadsItsContextThroughOneSpan) {
   EXPECT_EQ(batches[32].spans.size(), 1 + 16 + 64);
 }
 
+TEST_P(SchedulerTest, AttributeRowsJoinTheLastTokensAndAskForNoLogits) {
+  Rig rig(Fake());
+  rig.Run(WithAttributes(SomeTurn(256, 16, 32)));
+  ASSERT_EQ(rig.executor.batches.size(), 1 + 31 + 1);
+  const Batch& last = rig.executor.batches.back();
+  EXPECT_EQ(last.token_rows(), 16);
+  EXPECT_EQ(last.attributes.size(), 64);
+  EXPECT_TRUE(last.readouts.empty());
+}
+
 TEST_P(SchedulerTest, WithoutSharingEachBranchReadsTheContext) {
   Rig rig(Fake(), {.share_context = false});
   rig.Run(SomeTurn(100, 16, 4));
@@ -199,8 +209,10 @@ Request RandomRequest(std::mt19937_64& random, int longest_probe) {
   request.prompt[below(std::ssize(request.prompt))] += below(2);
   request.sampling.stop_tokens = tokens(0, 10);
   for (int i = below(3); i > 0; --i) request.given.push_back(tokens(0, 40 * below(2)));
+  const bool adapted = below(2) == 0;
   for (int i = below(4); i > 0; --i) {
-    request.probes.push_back({tokens(1, longest_probe), tokens(0, 3)});
+    request.probes.push_back(adapted ? Probe{.attribute = below(kAttributes)}
+                                     : Probe{tokens(1, longest_probe), tokens(0, 3)});
   }
   return request;
 }
@@ -252,7 +264,8 @@ TEST(UniformFor, IsUniformAndNeverRepeatsAStream) {
 }
 
 TEST(CheckRequest, NamesEachFault) {
-  const ExecutorCapacity capacity{.pages = 64, .window = 256, .token_count = 40};
+  const ExecutorCapacity capacity{
+      .pages = 64, .window = 256, .token_count = 40, .has_adapter = true};
   const std::pair<std::string, std::function<void(Request&)>> faults[] = {
       {"prompt is empty", [](Request& r) { r.prompt.clear(); }},
       {"prompt holds the id 40", [](Request& r) { r.prompt[0] = 40; }},
@@ -260,6 +273,9 @@ TEST(CheckRequest, NamesEachFault) {
       {"probe_stem", [](Request& r) { r.probe_stem = {40}; }},
       {"probe's length", [](Request& r) { r.probes[0].tokens.clear(); }},
       {"label list", [](Request& r) { r.probes[0].labels = {40}; }},
+      {"attribute must be", [](Request& r) { r.probes = {{.attribute = kAttributes}}; }},
+      {"takes no tokens", [](Request& r) { r.probes[0].attribute = 0; }},
+      {"some have none", [](Request& r) { r.probes[1] = {.attribute = 0}; }},
       {"candidate count", [](Request& r) { r.sampling.count = -1; }},
       {"candidate count", [](Request& r) { r.sampling.count = INT32_MAX; }},
       {"max_tokens", [](Request& r) { r.sampling.max_tokens = 0; }},

@@ -23,6 +23,13 @@ inline Request SomeTurn(int context, int candidates, int tokens, uint64_t seed =
           .probes = {{{1}, {5, 6}}, {{2}, {5, 6}}, {{3}, {5, 6}}, {{4}, {5, 6}}}};
 }
 
+// The same turn, scored by an adapter.
+inline Request WithAttributes(Request request) {
+  request.probe_stem.clear();
+  request.probes = {{.attribute = 0}, {.attribute = 1}, {.attribute = 2}, {.attribute = 3}};
+  return request;
+}
+
 inline void ExpectNear(const std::vector<float>& actual, const std::vector<float>& expected,
                        float tolerance) {
   ASSERT_EQ(actual.size(), expected.size());

@@ -14,12 +14,7 @@ namespace {
 
 absl::StatusOr<std::vector<float>> ReadWhole(const StoredTensor::Map& tensors, const char* name) {
   if (!tensors.contains(name)) return absl::NotFoundError(absl::StrCat("no reference ", name));
-  const StoredTensor& tensor = tensors.at(name);
-  const int64_t rows = tensor.shape().size() == 2 ? tensor.shape().front() : 1;
-  const int64_t columns = tensor.shape().back();
-  std::vector<float> values(rows * columns);
-  RETURN_IF_ERROR(tensor.Read({0, rows}, {0, columns}, values.data()));
-  return values;
+  return tensors.at(name).ReadAll();
 }
 
 }  // namespace
@@ -113,6 +108,32 @@ absl::Status CheckFixture(const std::filesystem::path& folder, Backend& backend,
   if (error <= tolerance) return absl::OkStatus();
   return absl::InternalError(absl::StrCat("the logits of ", folder.filename().string(),
                                           " differ by ", error, "; the tolerance is ", tolerance));
+}
+
+std::filesystem::path AdapterOfFixture(const std::filesystem::path& folder) {
+  return folder / "../../adapters" / (folder.filename() += ".safetensors");
+}
+
+absl::StatusOr<float> RatingError(Generator& generator, const std::filesystem::path& folder) {
+  const auto file = AdapterOfFixture(folder).replace_extension() += "-reference.safetensors";
+  ASSIGN_OR_RETURN(const StoredTensor::Map tensors, StoredTensor::Open(file));
+  ASSIGN_OR_RETURN(const std::vector<float> tokens, ReadWhole(tensors, "tokens"));
+  ASSIGN_OR_RETURN(const std::vector<float> ends, ReadWhole(tensors, "ends"));
+  ASSIGN_OR_RETURN(const std::vector<float> expected, ReadWhole(tensors, "log_odds"));
+
+  // The first reply is empty.
+  const auto at = [&](float index) { return tokens.begin() + static_cast<int>(index); };
+  Request request{.prompt = {tokens.begin(), at(ends[0])}};
+  for (const float end : ends) request.given.emplace_back(at(ends[0]), at(end));
+  for (int i = 0; i < kAttributes; ++i) request.probes.push_back({.attribute = i});
+  ASSIGN_OR_RETURN(const Response response, generator.Generate(request, {}));
+  std::vector<float> log_odds;
+  for (const BranchResult& branch : response.branches) {
+    for (const std::vector<float>& labels : branch.label_log_probabilities) {
+      log_odds.push_back(labels[0] - labels[1]);
+    }
+  }
+  return LargestDifference(log_odds, expected);
 }
 
 }  // namespace repartee

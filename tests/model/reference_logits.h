@@ -1,4 +1,4 @@
-// Checks any back end against logits that transformers computed.
+// Checks any back end against logits and ratings that transformers computed.
 #pragma once
 
 #include <array>
@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "src/backend/backend.h"
 #include "src/base/token.h"
+#include "src/engine/generator.h"
 #include "src/model/transformer.h"
 
 namespace repartee {
@@ -17,6 +18,9 @@ namespace repartee {
 // The folders of tests/fixtures/models. All of them fit the CUDA back end. Their logits have a
 // standard deviation of about 1.
 inline constexpr std::array kModelFixtures = {"lamda", "llama", "llama-biased", "qwen2", "qwen3"};
+
+// Those with an adapter in tests/fixtures/adapters.
+inline constexpr std::array kAdapterFixtures = {"llama", "qwen3"};
 
 struct ReferenceLogits {
   Tokens tokens;
@@ -56,5 +60,12 @@ absl::StatusOr<float> LogitError(const std::string& model, const std::filesystem
 // gives the difference.
 absl::Status CheckFixture(const std::filesystem::path& folder, Backend& backend, float tolerance,
                           const Communicator& ranks = SoleRank());
+
+// The adapter of the fixture in `folder`.
+std::filesystem::path AdapterOfFixture(const std::filesystem::path& folder);
+
+// The largest difference between the log-odds of `generator`, which runs the fixture in `folder`
+// with its adapter, and those of the reference. Theirs have a standard deviation of about 1.
+absl::StatusOr<float> RatingError(Generator& generator, const std::filesystem::path& folder);
 
 }  // namespace repartee

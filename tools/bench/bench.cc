@@ -10,15 +10,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/common/step.h"
+#include "src/base/clock.h"
 #include "src/base/status.h"
+#include "src/batch/batch.h"
 
 namespace repartee {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr int kAttributes = 4;
 constexpr int kMaxConcurrency = 1024;
 
 struct TimedTurn {
@@ -54,7 +54,10 @@ Request NewTurn(const BenchOptions& options, std::mt19937_64& random) {
       .sampling = {.count = options.candidates, .max_tokens = options.tokens, .seed = random()},
       .cache_scope = absl::StrCat("bench ", scopes++)};
   const Tokens ratings = some_tokens(2);
-  for (int i = 0; i < kAttributes; ++i) request.probes.push_back({some_tokens(1), ratings});
+  for (int i = 0; i < kAttributes; ++i) {
+    request.probes.push_back(options.adapter ? Probe{.attribute = i}
+                                             : Probe{some_tokens(1), ratings});
+  }
   return request;
 }
 

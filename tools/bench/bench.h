@@ -20,6 +20,8 @@ struct BenchOptions {
   int repeats = 5;      // Rounds that are.
   int token_count = 0;  // Contexts are random ids below this. Required.
   uint64_t seed = 0;
+  // Scores with the generator's adapter. Otherwise a score is one token and two of its logits.
+  bool adapter = false;
 };
 
 // Times are in seconds. Each is a median over the timed turns.

@@ -17,9 +17,11 @@ absl::Status BenchCommand(const Settings& settings, BenchOptions options) {
   const std::chrono::duration<double> load_time = std::chrono::steady_clock::now() - start;
   const RuntimeInfo& info = runtime->info();
   options.token_count = info.model.vocabulary;
+  options.adapter = info.adapter.has_value();
   ShowProgress("timing...");
   ASSIGN_OR_RETURN(const BenchResult result, RunBench(runtime->engine(), options));
 
+  const v1::ModelInfo described = Describe(config, info);
   reports::Bench report;
   report.set_turn_seconds(result.turn_seconds);
   report.set_fastest_turn_seconds(result.fastest_turn_seconds);
@@ -34,10 +36,10 @@ absl::Status BenchCommand(const Settings& settings, BenchOptions options) {
   report.set_device(info.device.description);
   report.set_weights(NameOf(info.device.weights));
   report.set_tensor_parallel(info.ranks);
+  report.set_adapter(described.adapter());
   if (settings.json) return PrintJson(report);
 
-  Print(
-      absl::StrFormat("%s, loaded in %.1f s", Summary(Describe(config, info)), load_time.count()));
+  Print(absl::StrFormat("%s, loaded in %.1f s", Summary(described), load_time.count()));
   Print(absl::StrFormat("context %d (%d cached), %d candidates of %d tokens, %d at once",
                         options.context, options.cached, options.candidates, options.tokens,
                         options.concurrency));

@@ -108,6 +108,8 @@ absl::Status ChatOnTerminal(Conversation& conversation, const Connection& connec
     return turn.get_token();
   };
 
+  const std::jthread warming =
+      connection.model ? WarmUpInBackground(*connection.model) : std::jthread();
   Note(kKeys);
   LineEditor editor;
   while (const std::optional<std::string> line = editor.ReadLine()) {

@@ -40,6 +40,11 @@ Flag Docs(v1::Config& to) {
           Text([&to](const std::string& text) { to.set_docs(text); })};
 }
 
+Flag AdapterFile(v1::Config& to) {
+  return {"--adapter", "FILE", "Trained discriminators, or none (default: the model's own, if any)",
+          Text([&to](const std::string& text) { to.set_adapter(text); })};
+}
+
 // What decides a model's memory.
 Flags Size(v1::Config& to) {
   return {Model(to),
@@ -60,6 +65,7 @@ Flags Hardware(v1::Config& to) {
 
 Flags Prompting(v1::Config& to) {
   return {Docs(to),
+          AdapterFile(to),
           {"--chat-format", "NAME", "Turn markers, for a model whose template is not recognised",
            Text([&to](const std::string& text) { to.set_chat_format(text); })}};
 }
@@ -197,6 +203,7 @@ Command Bench(Arguments& to) {
                   Number(uint64_t{0}, kMaxSeed, Into(bench.seed))},
                  {"--no-sharing", "", "Read the context once for each candidate, as a baseline",
                   Text([&config](const std::string&) { config.set_share_context(false); })},
+                 AdapterFile(config),
                  ConfigFile(to)},
                 Size(config),
                 Hardware(config),
@@ -211,6 +218,8 @@ Command Plan(Arguments& to) {
           "  repartee plan --model random:lamda-8b --weights int8 --gpu-memory 23",
           Join({{{"--gpu-memory", "GIB", "Free memory on each GPU (default: 78, for an 80 GB H100)",
                   Number(0.001, 4096.0, Into(to.plan.gpu_gib))},
+                 {"--adapter", "FILE", "An adapter to count among the weights",
+                  AdapterFile(to.settings.flags).set},
                  ConfigFile(to)},
                 Size(to.settings.flags),
                 Shape(turn.context, turn.candidates, turn.tokens),

@@ -76,8 +76,9 @@ std::string Explain(const v1::Reply& reply) {
   const v1::Timing& timing = reply.timing();
   return absl::StrCat(
       Candidates(reply), Research(reply),
-      absl::StrFormat("  %s; seed %d; %d prompt tokens, %d of them cached; %d sampled\n",
-                      InWords(v1::Outcome_Name(reply.outcome())), reply.seed(),
+      absl::StrFormat("  %s; %s scores; seed %d; %d prompt tokens, %d of them cached; %d sampled\n",
+                      InWords(v1::Outcome_Name(reply.outcome())),
+                      InWords(v1::Discriminator_Name(reply.discriminator())), reply.seed(),
                       usage.prompt_tokens(), usage.cached_tokens(), usage.sampled_tokens()),
       absl::StrFormat("  %.2f s: queue %.2f, prefill %.2f, sampling %.2f, scoring %.2f, "
                       "research %.2f, check %.2f",

@@ -7,7 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "src/base/cpu_quota.h"
+#include "src/base/files.h"
 #include "src/base/status.h"
+#include "src/checkpoint/adapter_file.h"
 #include "src/runtime/parallel_runtime.h"
 #include "src/text/utf8.h"
 
@@ -49,7 +51,21 @@ absl::StatusOr<ChatFormat> FormatOf(const Checkpoint& checkpoint, const v1::Conf
   return ChatFormat::ForCheckpoint(*checkpoint.folder, tokenizer, config.chat_format());
 }
 
+// The file that the config names or, if it leaves that open, the model's own. Empty for none.
+absl::StatusOr<std::filesystem::path> AdapterOf(const v1::Config& config) {
+  if (const std::optional<std::filesystem::path> named = NamedAdapter(config)) return *named;
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, FindCheckpoint(config.model()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<WeightSource> weights, OpenWeights(checkpoint));
+  return FindAdapter(ConfigsFolder() / "adapters", checkpoint, *weights);
+}
+
 }  // namespace
+
+std::optional<std::filesystem::path> NamedAdapter(const v1::Config& config) {
+  const std::string word = absl::AsciiStrToLower(config.adapter());
+  if (word.empty() || word == "auto") return std::nullopt;
+  return word == "none" ? "" : config.adapter();
+}
 
 absl::StatusOr<std::optional<WeightFormat>> WeightsOf(const v1::Config& config) {
   if (config.weights().empty()) return std::nullopt;
@@ -76,6 +92,7 @@ absl::StatusOr<std::unique_ptr<Runtime>> RuntimeOf(const v1::Config& config, int
   options.model = config.model();
   ASSIGN_OR_RETURN(options.device, Choose("device", config.device(), kDevices));
   ASSIGN_OR_RETURN(options.weights, WeightsOf(config));
+  ASSIGN_OR_RETURN(options.adapter, AdapterOf(config));
   options.threads = config.threads();
   options.cache_tokens = config.cache_tokens();
   options.token_count = token_count;
@@ -109,10 +126,19 @@ absl::StatusOr<ServedModel> LoadServedModel(const v1::Config& config) {
                     .tuning = checkpoint.tuning,
                     .toolset = model.toolset.get()};
   if (!config.docs().empty()) parts.tools.emplace_back("retrieval");
+  if (const std::optional<AdapterInfo>& adapter = model.runtime->info().adapter) {
+    parts.adapter_safety_threshold = adapter->safety_threshold;
+  }
   ASSIGN_OR_RETURN(model.dialog, Dialog::Create(config.dialog(), parts));
   model.info = Describe(config, model.runtime->info());
   model.info.MergeFrom(model.dialog->Describe());
   return model;
+}
+
+std::jthread WarmUpInBackground(const ServedModel& model) {
+  // A failure of the engine reaches the calls too, and they report it.
+  return std::jthread(
+      [&model](std::stop_token stop) { model.dialog->WarmUp(std::move(stop)).IgnoreError(); });
 }
 
 v1::ModelInfo Describe(const v1::Config& config, const RuntimeInfo& runtime) {
@@ -125,6 +151,7 @@ v1::ModelInfo Describe(const v1::Config& config, const RuntimeInfo& runtime) {
   info.set_weights(NameOf(runtime.device.weights));
   info.set_threads(config.threads() > 0 ? config.threads() : AvailableThreads());
   info.set_tensor_parallel(runtime.ranks);
+  if (runtime.adapter) info.set_adapter(RepairUtf8(runtime.adapter->name));
   info.set_version(REPARTEE_VERSION);
   return info;
 }
@@ -132,7 +159,8 @@ v1::ModelInfo Describe(const v1::Config& config, const RuntimeInfo& runtime) {
 std::string Summary(const v1::ModelInfo& info) {
   return absl::StrCat(
       info.model(), " with ", info.weights(), " weights on ", info.device(),
-      info.tensor_parallel() > 1 ? absl::StrCat(", ", info.tensor_parallel(), " ranks") : "");
+      info.tensor_parallel() > 1 ? absl::StrCat(", ", info.tensor_parallel(), " ranks") : "",
+      info.adapter().empty() ? "" : ", scored by " + info.adapter());
 }
 
 }  // namespace repartee

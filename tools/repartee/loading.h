@@ -1,9 +1,11 @@
 // From a config to the running parts that commands use.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "absl/status/statusor.h"
 #include "repartee/v1/config.pb.h"
@@ -19,6 +21,9 @@ inline constexpr int kMaxThreads = 1024;
 // Unset when the config leaves the choice to the device.
 absl::StatusOr<std::optional<WeightFormat>> WeightsOf(const v1::Config& config);
 std::string NameOf(WeightFormat weights);
+
+// An empty path for "none". Unset when the config leaves the choice to the model's weights.
+std::optional<std::filesystem::path> NamedAdapter(const v1::Config& config);
 
 // The checkpoint's own tokenizer, or the byte tokenizer for random weights.
 absl::StatusOr<std::unique_ptr<Tokenizer>> TokenizerOf(const Checkpoint& checkpoint,
@@ -42,13 +47,17 @@ struct ServedModel {
 
 absl::StatusOr<ServedModel> LoadServedModel(const v1::Config& config);
 
+// Runs Dialog::WarmUp, for a command that waits for its first turn. `model` must outlive the
+// thread.
+std::jthread WarmUpInBackground(const ServedModel& model);
+
 // The fields that do not depend on the dialog layer.
 v1::ModelInfo Describe(const v1::Config& config, const RuntimeInfo& runtime);
-// One line: the model, its weights, the device and the kernels chosen for it.
+// One line: the model, its weights, the device, the kernels chosen for it, and any adapter.
 std::string Summary(const v1::ModelInfo& info);
 
 inline constexpr char kPromptedWarning[] =
-    "This model has no trained discriminators. Its scores come from prompts and are not "
-    "calibrated, so do not rely on the safety filter.";
+    "Running with no trained discriminators. Scores come from prompts and are not calibrated, so "
+    "do not rely on the safety filter. See docs/adapters.md.";
 
 }  // namespace repartee

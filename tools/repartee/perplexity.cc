@@ -60,7 +60,9 @@ absl::Status PerplexityCommand(const Settings& settings, const PerplexityArgumen
     return absl::InvalidArgumentError(
         absl::StrCat("perplexity needs at least 2 tokens, and standard input has ", tokens.size()));
   }
-  ASSIGN_OR_RETURN(const auto runtime, RuntimeOf(settings.config, tokenizer->size()));
+  v1::Config config = settings.config;
+  config.set_adapter("none");  // It changes no probability.
+  ASSIGN_OR_RETURN(const auto runtime, RuntimeOf(config, tokenizer->size()));
   ASSIGN_OR_RETURN(const size_t window, WindowOf(runtime->engine(), arguments.window));
   ASSIGN_OR_RETURN(const auto report, Measure(runtime->engine(), tokens, window));
 

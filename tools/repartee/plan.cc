@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "reports.pb.h"
 #include "src/base/status.h"
+#include "src/checkpoint/adapter_file.h"
 #include "tools/repartee/commands.h"
 #include "tools/repartee/console.h"
 #include "tools/repartee/loading.h"
@@ -43,9 +44,14 @@ absl::Status PlanCommand(const Settings& settings, const PlanArguments& argument
                                                    length, " tokens, and the model's window is ",
                                                    checkpoint.config.window));
   }
-  const Deployment deployment{.weights = weights.value_or(WeightFormat::kBf16),
-                              .ranks = config.tensor_parallel(),
-                              .device_bytes = static_cast<int64_t>(arguments.gpu_gib * kGib)};
+  Deployment deployment{.weights = weights.value_or(WeightFormat::kBf16),
+                        .ranks = config.tensor_parallel(),
+                        .device_bytes = static_cast<int64_t>(arguments.gpu_gib * kGib)};
+  Adapter adapter;
+  if (const std::filesystem::path file = NamedAdapter(config).value_or(""); !file.empty()) {
+    ASSIGN_OR_RETURN(adapter, ReadAdapter(file, checkpoint, /*weights=*/nullptr));
+    deployment.adapter = &adapter;
+  }
   ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(checkpoint.config, deployment));
   const int64_t fixed_pages = (config.cache_tokens() + kPageSize - 1) / kPageSize;
   absl::Status fits = CheckFits(plan, std::max(fixed_pages, PagesOfTurn(turn)));

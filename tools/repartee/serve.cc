@@ -70,6 +70,7 @@ absl::Status ServeCommand(const Settings& settings) {
   }
   RETURN_IF_ERROR(Announce(*server, model.info, settings.json));
 
+  const std::jthread warming = WarmUpInBackground(model);
   Engine& engine = model.runtime->engine();
   RETURN_IF_ERROR(engine.WaitForFailure(draining.get_token()));
   spdlog::info("Draining {} calls, for at most {} s", server->calls(), config.drain_seconds());

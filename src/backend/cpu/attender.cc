@@ -31,14 +31,14 @@ void Attender::ComputeTurns(const std::vector<float>& frequencies) {
   });
 }
 
-void Attender::StoreKv(const Attention& attention, const CpuActivations& qkv,
+void Attender::StoreKv(const Attention& attention, int rows, const CpuActivations& qkv,
                        const KvPages& cache) {
   const Kernels& kernels = cores_.kernels;
   const AttentionShape& shape = attention.shape;
   const int size = shape.head_size;
   const bool rotary = attention.rotary_frequencies != nullptr;
   if (rotary) ComputeTurns(Own(*attention.rotary_frequencies));
-  cores_.pool.ParallelFor(std::ssize(batch_->rows), [&](int64_t row, int) {
+  cores_.pool.ParallelFor(rows, [&](int64_t row, int) {
     for (int h = 0; h < shape.query_heads + shape.kv_heads; ++h) {
       float* head = qkv.row(row) + h * size;
       const int kv_head = h - shape.query_heads;
@@ -54,11 +54,11 @@ void Attender::StoreKv(const Attention& attention, const CpuActivations& qkv,
   qkv.blocks_are_current = false;
 }
 
-int Attender::TileRows(const AttentionShape& shape) const {
+int Attender::TileRows(const AttentionShape& shape, int rows) const {
   const int threads = cores_.pool.size();
   int tile_rows = kMaxTileRows;
   for (; tile_rows > 2; tile_rows /= 2) {
-    const int64_t tiles = shape.kv_heads * CeilDiv(std::ssize(batch_->rows), tile_rows);
+    const int64_t tiles = shape.kv_heads * CeilDiv(rows, tile_rows);
     if (tiles % threads == 0 || tiles >= kTilesPerThread * threads) break;
   }
   return tile_rows;
@@ -93,14 +93,13 @@ int Attender::FindSegments(int first_row, int row_count, std::vector<Segment>& s
   return *std::max_element(columns_taken, columns_taken + row_count) | kPageSize;
 }
 
-void Attender::Attend(const Attention& attention, const CpuActivations& qkv, const KvPages& cache,
-                      const CpuActivations& out) {
+void Attender::Attend(const Attention& attention, int rows, const CpuActivations& qkv,
+                      const KvPages& cache, const CpuActivations& out) {
   const AttentionShape& shape = attention.shape;
-  const int rows = static_cast<int>(batch_->rows.size());
   const int group = shape.query_heads / shape.kv_heads;
   const int width = group * shape.head_size;
   const bool whole_blocks = width % kBlockSize == 0;
-  const int tile_rows = TileRows(shape);
+  const int tile_rows = TileRows(shape, rows);
   const int row_tiles = CeilDiv(rows, tile_rows);
   const Vector* bias = attention.distance_bias;
   const int distances = bias == nullptr ? 0 : std::ssize(Own(*bias)) / shape.query_heads;

@@ -14,8 +14,10 @@ class Attender {
 
   // `batch` must last until the step's operations are done.
   void StartStep(const Batch& batch);
-  void StoreKv(const Attention& attention, const CpuActivations& qkv, const KvPages& cache);
-  void Attend(const Attention& attention, const CpuActivations& qkv, const KvPages& cache,
+  // These work on its first `rows` rows.
+  void StoreKv(const Attention& attention, int rows, const CpuActivations& qkv,
+               const KvPages& cache);
+  void Attend(const Attention& attention, int rows, const CpuActivations& qkv, const KvPages& cache,
               const CpuActivations& out);
 
  private:
@@ -28,7 +30,7 @@ class Attender {
   };
 
   void ComputeTurns(const std::vector<float>& frequencies);
-  int TileRows(const AttentionShape& shape) const;
+  int TileRows(const AttentionShape& shape, int rows) const;
   // Lists what a tile's rows read, and returns the scratch columns that it takes.
   int FindSegments(int first_row, int row_count, std::vector<Segment>& segments) const;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "src/backend/cpu/adapter.h"
 #include "src/backend/cpu/attender.h"
 #include "src/backend/cpu/linear.h"
 #include "src/backend/cpu/resources.h"
@@ -57,6 +58,10 @@ class CpuBackend final : public Backend {
     return vector;
   }
 
+  absl::StatusOr<std::unique_ptr<LowRank>> LoadLowRank(const LowRankSource& source) override {
+    return PackLowRank(cores_, source, arena_);
+  }
+
   absl::StatusOr<std::unique_ptr<Activations>> NewActivations(RowSet rows, int columns,
                                                               Precision precision) override {
     auto buffer = std::make_unique<CpuActivations>();
@@ -106,10 +111,12 @@ class CpuBackend final : public Backend {
     if (in_flight_) return absl::FailedPreconditionError("the last step was not collected");
     open_slab_.reset();
     batch_ = &batch;
+    rows_ = static_cast<int>(batch.rows.size());
     attender_.StartStep(batch);
     earlier_draws_.swap(result_.draws);
     result_.draws.assign(batch.draws.size(), {});
     result_.lookups.assign(batch.lookups.size(), 0);
+    result_.ratings.assign(batch.attributes.size(), 0);
     forward();
     batch_ = nullptr;
     in_flight_ = status_.ok();
@@ -161,12 +168,12 @@ class CpuBackend final : public Backend {
   }
 
   void StoreKv(const Attention& attention, Activations& qkv, KvCache& cache) override {
-    attender_.StoreKv(attention, Own(qkv), Own(cache));
+    attender_.StoreKv(attention, rows_, Own(qkv), Own(cache));
   }
 
   void Attend(const Attention& attention, const Activations& qkv, const KvCache& cache,
               Activations& out) override {
-    attender_.Attend(attention, Own(qkv), Own(cache), Own(out));
+    attender_.Attend(attention, rows_, Own(qkv), Own(cache), Own(out));
   }
 
   void GatherReadouts(const Activations& all, Activations& readouts) override {
@@ -188,12 +195,35 @@ class CpuBackend final : public Backend {
     sampler_.Sample(*batch_, Own(logits), token_count, result_);
   }
 
+  void EmbedAttributes(const Vector& table, Activations& out) override {
+    const int width = Own(out).columns;
+    int row = batch_->token_rows();
+    for (const int attribute : batch_->attributes) {
+      std::copy_n(&Own(table)[attribute * width], width, Own(out).row(row++));
+    }
+  }
+
+  void AddLowRank(const Activations& in, const LowRank& update, Activations& out) override {
+    cpu::AddLowRank(cores_, *batch_, Own(in), static_cast<const CpuLowRank&>(update), Own(out));
+  }
+
+  void RateAttributes(const Activations& update, const Activations& residual, const Vector& head,
+                      const Vector& bias, float epsilon) override {
+    const int width = Own(residual).columns;
+    rows_ = batch_->token_rows();
+    for (int i = 0; i < std::ssize(batch_->attributes); ++i) {
+      const int attribute = batch_->attributes[i];
+      result_.ratings[i] = Own(bias)[attribute] +
+                           NormedProduct(Own(update).row(rows_ + i), Own(residual).row(rows_ + i),
+                                         &Own(head)[attribute * width], width, epsilon);
+    }
+  }
+
  private:
   bool quantized() const { return info_.weights == WeightFormat::kInt8; }
 
   int Rows(const Activations& buffer) const {
-    const bool all = Own(buffer).row_set == RowSet::kAll;
-    return static_cast<int>(all ? batch_->rows.size() : batch_->readouts.size());
+    return Own(buffer).row_set == RowSet::kAll ? rows_ : static_cast<int>(batch_->readouts.size());
   }
 
   std::span<float> StepValues(const Activations& buffer) const {
@@ -209,6 +239,7 @@ class CpuBackend final : public Backend {
   Sampler sampler_{cores_};
 
   const Batch* batch_ = nullptr;
+  int rows_ = 0;         // Of the batch, less any that have been rated.
   absl::Status status_;  // The first failure, which is final.
   bool in_flight_ = false;
   StepResult result_;

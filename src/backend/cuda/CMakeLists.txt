@@ -6,6 +6,7 @@ set(sources
   device.cc
   graph_cache.cc
   handles.cc
+  low_rank.cc
   matrix_loader.cc
   nccl_communicator.cc
   step_queue.cc)

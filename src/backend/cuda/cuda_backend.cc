@@ -12,6 +12,7 @@
 #include "src/backend/cuda/dense_product.h"
 #include "src/backend/cuda/device.h"
 #include "src/backend/cuda/graph_cache.h"
+#include "src/backend/cuda/low_rank.h"
 #include "src/backend/cuda/matrix_loader.h"
 #include "src/backend/cuda/nccl_communicator.h"
 #include "src/backend/cuda/step_queue.h"
@@ -92,6 +93,11 @@ class CudaBackend final : public Backend {
     return vector;
   }
 
+  absl::StatusOr<std::unique_ptr<LowRank>> LoadLowRank(const LowRankSource& source) override {
+    RETURN_IF_ERROR(device_.Select());
+    return DeviceLowRank::Load(source, stream_.handle);
+  }
+
   absl::StatusOr<std::unique_ptr<Activations>> NewActivations(RowSet rows, int columns,
                                                               Precision precision) override {
     RETURN_IF_ERROR(device_.Select());
@@ -162,7 +168,9 @@ class CudaBackend final : public Backend {
     shape_ = {.rows = RoundUp(static_cast<int>(batch.rows.size()), kRowPadding),
               .readouts = RoundUp(static_cast<int>(batch.readouts.size()), kRowPadding),
               .tall_tasks = !plan_.tasks[kTallTask].empty(),
-              .merges = plan_.first_partials.back() > 0};
+              .merges = plan_.first_partials.back() > 0,
+              .attributes = RoundUp(static_cast<int>(batch.attributes.size()), kRowPadding),
+              .token_rows = RoundUp(batch.token_rows(), kRowPadding)};
     recordable_ = repeatable && shape_.rows <= kMostRecordedRows;
     const auto launch = [&] {
       forward();
@@ -210,6 +218,7 @@ class CudaBackend final : public Backend {
 
   void Attend(const Attention& attention, const Activations& qkv, const KvCache& cache,
               Activations& out) override {
+    if (shape_.rows == 0) return;
     const AttentionLayer layer = LayerOf(attention, cache);
     const Partials partials = {partial_values_.as<float>(), partial_totals_.as<float>()};
     for (const TaskHeight height : {kTallTask, kShortTask}) {
@@ -246,6 +255,29 @@ class CudaBackend final : public Backend {
     AllReduce(logits);
     cuda::ReadOut(stream_, steps_.step(), shape_.readouts, all.floats(), all.columns, token_count,
                   steps_.drawn(), steps_.lookups());
+  }
+
+  void EmbedAttributes(const Vector& table, Activations& out) override {
+    if (shape_.attributes == 0) return;
+    cuda::EmbedAttributes(stream_, steps_.step(), shape_.attributes, OnDevice(out).columns,
+                          FloatsOf(&table), OnDevice(out).floats());
+  }
+
+  void AddLowRank(const Activations& in, const LowRank& update, Activations& out) override {
+    if (shape_.attributes == 0) return;
+    cuda::AddLowRank(stream_, steps_.step(), shape_.attributes, OnDevice(in).halves(),
+                     OnDevice(update).weights, OnDevice(out).output());
+  }
+
+  void RateAttributes(const Activations& update, const Activations& residual, const Vector& head,
+                      const Vector& bias, float epsilon) override {
+    if (shape_.attributes == 0) return;
+    cuda::RateAttributes(stream_, steps_.step(), shape_.attributes, OnDevice(update).floats(),
+                         OnDevice(residual).floats(),
+                         {FloatsOf(&head), FloatsOf(&bias), OnDevice(residual).columns, epsilon},
+                         steps_.lookups());
+    // The rows become padding. Their attention tasks still run, and nothing reads the results.
+    shape_.rows = shape_.token_rows;
   }
 
  private:

@@ -13,6 +13,8 @@ struct LaunchShape {
   int readouts = 0;  // Padded.
   bool tall_tasks = false;
   bool merges = false;
+  int attributes = 0;  // Padded.
+  int token_rows = 0;  // Padded.
 
   auto operator<=>(const LaunchShape&) const = default;
 };

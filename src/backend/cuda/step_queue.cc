@@ -17,6 +17,7 @@ void ForEachList(const Batch& batch, const AttentionPlan& plan, Step& step, Visi
   visit(batch.readouts, step.readouts);
   visit(batch.draws, step.draws);
   visit(batch.lookups, step.lookups);
+  visit(batch.attributes, step.attributes);
   visit(batch.pages, step.pages);
   visit(plan.tasks[kShortTask], step.tasks[kShortTask]);
   visit(plan.tasks[kTallTask], step.tasks[kTallTask]);
@@ -37,7 +38,7 @@ absl::Status QueueCopy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
 absl::Status StepQueue::Init(const StepLimits& limits, cudaStream_t stream) {
   stream_ = stream;
   RETURN_IF_ERROR(ReserveZeroed(drawn_, limits.draws * sizeof(Drawn), stream));
-  RETURN_IF_ERROR(ReserveZeroed(lookups_, limits.lookups * sizeof(float), stream));
+  RETURN_IF_ERROR(ReserveZeroed(lookups_, (limits.lookups + limits.rows) * sizeof(float), stream));
   for (InFlight& step : in_flight_) {
     RETURN_IF_ERROR(step.drawn.Reserve(drawn_.size()).status());
     RETURN_IF_ERROR(step.lookups.Reserve(lookups_.size()).status());
@@ -53,10 +54,12 @@ absl::StatusOr<bool> StepQueue::Begin(const Batch& batch, const AttentionPlan& p
   InFlight& host = in_flight_[submitted_ % kDepth];
   host.draw_count = batch.draws.size();
   host.lookup_count = batch.lookups.size();
+  host.rating_count = batch.attributes.size();
   Step step = {.row_count = CountOf(batch.rows),
                .readout_count = CountOf(batch.readouts),
                .draw_count = CountOf(batch.draws),
                .lookup_count = CountOf(batch.lookups),
+               .attribute_count = CountOf(batch.attributes),
                .task_counts = {CountOf(plan.tasks[kShortTask]), CountOf(plan.tasks[kTallTask])}};
 
   uint64_t bytes = sizeof(Step);
@@ -83,7 +86,8 @@ absl::Status StepQueue::End() {
   InFlight& host = in_flight_[submitted_++ % kDepth];
   RETURN_IF_ERROR(QueueCopy(host.drawn.as<void>(), drawn(), host.draw_count * sizeof(Drawn),
                             cudaMemcpyDeviceToHost, stream_));
-  RETURN_IF_ERROR(QueueCopy(host.lookups.as<void>(), lookups(), host.lookup_count * sizeof(float),
+  RETURN_IF_ERROR(QueueCopy(host.lookups.as<void>(), lookups(),
+                            (host.lookup_count + host.rating_count) * sizeof(float),
                             cudaMemcpyDeviceToHost, stream_));
   return Check(cudaEventRecord(host.done.get(), stream_), "ending a step");
 }
@@ -94,7 +98,9 @@ absl::StatusOr<StepResult> StepQueue::Collect() {
   RETURN_IF_ERROR(Check(cudaEventSynchronize(host.done.get()), "running a step"));
   StepResult result;
   result.draws.assign(host.drawn.as<Drawn>(), host.drawn.as<Drawn>() + host.draw_count);
-  result.lookups.assign(host.lookups.as<float>(), host.lookups.as<float>() + host.lookup_count);
+  float* ratings = host.lookups.as<float>() + host.lookup_count;
+  result.lookups.assign(host.lookups.as<float>(), ratings);
+  result.ratings.assign(ratings, ratings + host.rating_count);
   return result;
 }
 

@@ -25,7 +25,7 @@ class StepQueue {
   // Device memory. `drawn` keeps the previous step's draws until this step's read-out.
   const Step* step() const { return description_.as<Step>(); }
   Drawn* drawn() const { return drawn_.as<Drawn>(); }
-  float* lookups() const { return lookups_.as<float>(); }
+  float* lookups() const { return lookups_.as<float>(); }  // The ratings follow them.
 
  private:
   struct InFlight {
@@ -34,6 +34,7 @@ class StepQueue {
     PinnedMemory lookups;
     size_t draw_count = 0;
     size_t lookup_count = 0;
+    size_t rating_count = 0;
     Event done;
   };
 
