@@ -35,8 +35,8 @@ inline void UnpackInt8(const PackedMatrix& matrix, int64_t panel, int column, fl
   const uint32_t* words = matrix.weights<uint32_t>(panel) + column;
   const int16_t* multipliers = matrix.multipliers(panel) + column;
   for (int first = 0; first < matrix.inputs; first += kBlockSize) {
-    const float step =
-        matrix.header(panel)->scales[column] * multipliers[first / kBlockSize * kPanelWidth];
+    const int16_t multiplier = multipliers[first / kBlockSize * kPanelWidth];
+    const float step = matrix.header(panel)->scales[column] * multiplier;
     float stored[kBlockSize];
     for (int word = 0; word < kBlockWords; ++word, words += kPanelWidth) {
       for (int byte = 0; byte < 4; ++byte) {

@@ -41,11 +41,13 @@ struct PairWords {
   static HWY_INLINE Floats ToFloats(Ints sums) { return hn::ConvertTo(kFloats, sums); }
 };
 
-// Calls action(row, vector) for each vector of a tile, in unrolled loops.
+// Runs the next statement for each vector of a tile, in unrolled loops.
+// NOLINTBEGIN(bugprone-macro-parentheses): `row` and `vector` are names that it declares.
 #define REPARTEE_FOR_TILE(row, vector, rows) \
   REPARTEE_UNROLL                            \
   for (int row = 0; row < (rows); ++row)     \
   REPARTEE_UNROLL for (int vector = 0; vector < kPanelVectors; ++vector)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // sums += left * right, where `left` is [kRows][words] and `right` is [words][kPanelWidth]. Takes
 // kRun words at a time in straight-line code, then the rest singly.
