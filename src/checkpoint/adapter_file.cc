@@ -24,7 +24,7 @@ constexpr char kVersion[] = "1";
 constexpr std::pair<Part, const char*> kAdaptedParts[] = {
     {Part::kQuery, "query"}, {Part::kAttentionOutput, "attention_output"}, {Part::kDown, "down"}};
 
-// Tells checkpoints of one shape apart by two rows that any fine-tuning moves, and so costs no
+// Tells checkpoints of one shape apart by two rows that a full fine-tuning moves, and so costs no
 // pass over the weights.
 absl::StatusOr<std::string> ChecksumOf(const ModelConfig& config, const WeightSource& weights) {
   uLong checksum = crc32(0, nullptr, 0);

@@ -144,5 +144,7 @@ def test_ranks_agree_and_attribute_order_is_kept(checkpoint, tmp_path):
         assert scores(ADAPTER, ranks) == pytest.approx(alone, abs=1e-5)
 
     odds = np.array([1 / 9, 1 / 3, 1, 4], np.float32)
-    fixed = edited(tmp_path / "fixed.safetensors", {"head": zeros(4, 64), "head_bias": np.log(odds)})
+    fixed = edited(
+        tmp_path / "fixed.safetensors", {"head": zeros(4, 64), "head_bias": np.log(odds)}
+    )
     assert scores(fixed)[0] == pytest.approx([0.1, 0.25, 0.5, 0.8])
