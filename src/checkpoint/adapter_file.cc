@@ -145,7 +145,8 @@ absl::StatusOr<fs::path> FindAdapter(const fs::path& folder, const Checkpoint& b
   ASSIGN_OR_RETURN(const std::string checksum, ChecksumOf(base.config, weights));
   std::set<std::string> matches;
   std::error_code no_folder;
-  for (const fs::path file : fs::directory_iterator(folder, no_folder)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, no_folder)) {
+    const fs::path& file = entry.path();
     // Archives made on a Mac hold a hidden companion of each file.
     if (file.extension() != ".safetensors" || file.filename().string().starts_with('.')) continue;
     StoredTensor::Metadata metadata;
