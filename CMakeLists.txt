@@ -32,7 +32,10 @@ foreach(module
     src/ranks
     src/runtime
     src/text
+    src/rows
     src/toolset
+    src/jobs
+    src/evaluation
     proto
     src/dialog
     src/server
@@ -44,7 +47,7 @@ endforeach()
 if(REPARTEE_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)
-  foreach(suite base backend cpu model engine ranks text toolset dialog server cuda)
+  foreach(suite base backend cpu model engine ranks text toolset dialog server jobs cuda)
     add_subdirectory(tests/${suite})
   endforeach()
   add_subdirectory(tools/gpu)

@@ -36,6 +36,13 @@ absl::StatusOr<v1::Reply> Client::Respond(const v1::RespondRequest& request,
   return reply;
 }
 
+absl::StatusOr<v1::ScoreReply> Client::Score(const v1::ScoreRequest& request) const {
+  grpc::ClientContext context;
+  v1::ScoreReply reply;
+  RETURN_IF_ERROR(FromGrpc(v1::Repartee::Stub(channel_).Score(&context, request, &reply)));
+  return reply;
+}
+
 absl::StatusOr<v1::ModelInfo> Client::GetModelInfo() const {
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));

@@ -26,6 +26,7 @@ class Client {
   absl::StatusOr<v1::Reply> Respond(const v1::RespondRequest& request,
                                     const std::function<void(v1::Stage)>& on_stage = nullptr,
                                     const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::ScoreReply> Score(const v1::ScoreRequest& request) const;
   absl::StatusOr<v1::ModelInfo> GetModelInfo() const;
 
  private:

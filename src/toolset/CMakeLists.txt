@@ -13,10 +13,8 @@ repartee_library(toolset
     calculator/units.cc
     index_builder.cc
     retrieval/database.cc
-    retrieval/draft_file.cc
     retrieval/index_format.cc
     retrieval/json_lines_reader.cc
-    retrieval/line_reader.cc
     retrieval/markdown_reader.cc
     retrieval/passage.cc
     retrieval/readers.cc
@@ -24,5 +22,5 @@ repartee_library(toolset
     retrieval/snippet.cc
     retrieval/sources.cc
     toolset.cc
-  DEPS repartee_base repartee_utf8 absl::cleanup absl::time Boost::headers
+  DEPS repartee_base repartee_rows repartee_utf8 absl::cleanup absl::time Boost::headers
     nlohmann_json::nlohmann_json PkgConfig::toolset_libraries)

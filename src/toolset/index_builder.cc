@@ -4,8 +4,8 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "src/base/draft_file.h"
 #include "src/base/status.h"
-#include "src/toolset/retrieval/draft_file.h"
 #include "src/toolset/retrieval/index_format.h"
 #include "src/toolset/retrieval/sources.h"
 
@@ -82,7 +82,7 @@ absl::StatusOr<int64_t> AddSources(Database& index, const Sources& sources,
     RETURN_IF_ERROR(add_source.Start({path.native(), file.fingerprint}).status());
     const int64_t source = index.LastRowId();
     const int64_t bytes_before = progress.bytes_read;
-    retrieval::LineReader lines(path);
+    LineReader lines(path);
     const auto report = [&] {
       progress.bytes_read = bytes_before + lines.bytes_read();
       if (on_progress) on_progress(progress);
@@ -114,7 +114,7 @@ absl::StatusOr<IndexSummary> BuildIndex(
   const fs::path target = fs::weakly_canonical("." / output, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot write " + output.string());
   // Taken before the old index is read, so that no other update can come in between.
-  ASSIGN_OR_RETURN(const auto draft, retrieval::DraftFile::Create(target));
+  ASSIGN_OR_RETURN(const auto draft, DraftFile::Create(target));
   ASSIGN_OR_RETURN(Sources sources, retrieval::FindSources(names, target));
 
   IndexSummary summary{.skipped = sources.skipped};

@@ -12,7 +12,18 @@ import pytest
 
 from tests.server.harness import PROGRAM, ROOT, TINY, run, run_json
 
-COMMANDS = ["serve", "chat", "index", "tool", "tokenize", "perplexity", "bench", "plan"]
+COMMANDS = [
+    "serve",
+    "chat",
+    "batch",
+    "eval",
+    "index",
+    "tool",
+    "tokenize",
+    "perplexity",
+    "bench",
+    "plan",
+]
 STORY = "".join(f"Line {i}: the quick brown fox jumps over the lazy dog.\n" for i in range(100))
 
 

@@ -5,11 +5,13 @@ repartee_messages(reports reports.proto)
 target_include_directories(repartee_reports SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(repartee
+  batch.cc
   bench.cc
   chat.cc
   command_table.cc
   connection.cc
   console.cc
+  eval.cc
   explain.cc
   flags.cc
   index.cc
@@ -18,13 +20,14 @@ add_executable(repartee
   main.cc
   perplexity.cc
   plan.cc
+  row_service.cc
   serve.cc
   signal_watcher.cc
   tokenize.cc
   tool.cc)
 target_link_libraries(repartee PRIVATE
-  repartee_bench repartee_checkpoint repartee_parallel_runtime repartee_reports repartee_server
-  repartee_toolset absl::cleanup CLI11::CLI11 PkgConfig::libedit)
+  repartee_bench repartee_checkpoint repartee_evaluation repartee_jobs repartee_parallel_runtime
+  repartee_reports repartee_server repartee_toolset absl::cleanup CLI11::CLI11 PkgConfig::libedit)
 target_compile_definitions(repartee PRIVATE REPARTEE_VERSION="${PROJECT_VERSION}")
 # Flags are read once, and optimising their templates would take most of this folder's build time.
 set_source_files_properties(command_table.cc flags.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -70,12 +70,15 @@ Flags Prompting(v1::Config& to) {
            Text([&to](const std::string& text) { to.set_chat_format(text); })}};
 }
 
+Flag SystemPrompt(v1::Config& to) {
+  return {"--system", "TEXT", "The system prompt",
+          Text([&to](const std::string& text) { to.mutable_dialog()->set_system_prompt(text); })};
+}
+
 // What a request may set, and a server has defaults for.
 Flags TurnOptions(v1::Config& config) {
-  v1::DialogConfig& dialog = *config.mutable_dialog();
-  v1::Options& to = *dialog.mutable_options();
-  return {{"--system", "TEXT", "The system prompt",
-           Text([&dialog](const std::string& text) { dialog.set_system_prompt(text); })},
+  v1::Options& to = *config.mutable_dialog()->mutable_options();
+  return {SystemPrompt(config),
           {"--candidates", "N", "Replies to sample in each turn",
            Number(1, kMaxCandidates, [&to](int n) { to.set_candidates(n); })},
           {"--max-tokens", "N", "The longest reply",
@@ -90,10 +93,14 @@ Flags TurnOptions(v1::Config& config) {
            Number(uint64_t{0}, kMaxSeed, [&to](uint64_t n) { to.set_seed(n); })}};
 }
 
-// A server elsewhere has made these choices already.
-Flags WithoutServer(Flags flags) {
-  for (Flag& flag : flags) flag.excludes = "--server";
-  return flags;
+// A client command calls a server elsewhere, or chooses the model for one of its own.
+Flags ServerOrModel(Arguments& to, std::optional<std::string>& server) {
+  v1::Config& config = to.settings.flags;
+  Flags model = Join({{ConfigFile(to)}, Size(config), Hardware(config), Prompting(config)});
+  for (Flag& flag : model) flag.excludes = "--server";
+  return Join({{{"--server", "HOST:PORT", "A running server (default: one in this process)",
+                 Text(Into(server))}},
+               model});
 }
 
 Flag Count(const char* name, const char* help, int lowest, int highest, int& target) {
@@ -131,16 +138,66 @@ Command Chat(Arguments& to) {
           "  repartee chat --once \"What is 135 + 7721?\" --explain\n"
           "  repartee chat --server 127.0.0.1:50051 --seed 7",
           Join({{{"--once", "TEXT", "Answer one message and exit", Text(Into(to.chat.once))},
-                 {"--explain", "", "Show candidates, research and times", Switch(to.chat.explain)},
-                 {"--server", "HOST:PORT", "A running server (default: one in this process)",
-                  Text(Into(to.chat.server))}},
+                 {"--explain", "", "Show candidates, research and times", Switch(to.chat.explain)}},
                 TurnOptions(config),
-                WithoutServer({ConfigFile(to)}),
-                WithoutServer(Size(config)),
-                WithoutServer(Hardware(config)),
-                WithoutServer(Prompting(config)),
+                ServerOrModel(to, to.chat.server),
                 {Json(to)}}),
           [&to] { return ChatCommand(to.settings, to.chat); }};
+}
+
+Flags Rows(Arguments& to, RowArguments& rows) {
+  return Join({{{"IN", "FILE", "JSON Lines or CSV; - is standard input",
+                 [&rows](const std::string& text) {
+                   if (!rows.input.empty()) return absl::InvalidArgumentError("must be one file");
+                   rows.input = text;
+                   return absl::OkStatus();
+                 }},
+                {"--concurrency", "N", "Calls at once (default: twice max_running_calls, so 32)",
+                 Number(1, 1024, Into(rows.concurrency))}},
+               ServerOrModel(to, rows.server),
+               {Json(to)}});
+}
+
+Command RunBatch(Arguments& to) {
+  BatchArguments& batch = to.batch;
+  const auto set_mode = [&batch](const std::string& text) {
+    batch.mode = text == "score" ? RowMode::kScore : RowMode::kRespond;
+    if (text == "score" || text == "respond") return absl::OkStatus();
+    return absl::InvalidArgumentError("must be respond or score, not \"" + text + '"');
+  };
+  return {
+      "batch", "Answer or score every row of a file; a rerun resumes",
+      "  repartee batch dialogs.jsonl --output replies.jsonl\n"
+      "  repartee batch replies.csv --mode score --output scores.jsonl --server 127.0.0.1:50051",
+      Join({{{"--output", "FILE", "The results, in JSON Lines", Text(Into(batch.output)),
+              /*required=*/true},
+             {"--mode", "MODE", "respond (default) or score", set_mode}},
+            TurnOptions(to.settings.flags),
+            Rows(to, batch.rows)}),
+      [&to] { return BatchCommand(to.settings, to.batch, to.settings.json); }};
+}
+
+Command Eval(Arguments& to) {
+  EvalArguments& eval = to.eval;
+  return {"eval", "Measure how well the discriminators agree with rated turns",
+          "  repartee eval rated.jsonl --output report\n"
+          "  xzcat rated.jsonl.xz | repartee eval - --sample 200 --output report\n"
+          "  repartee eval rated.jsonl --output report --no-model --safety-threshold 0.6",
+          Join({{{"--output", "FOLDER", "For report.json, report.html and scores.jsonl",
+                  Text(Into(eval.output))},
+                 {"--scores", "FILE", "Keep the scores here instead; a rerun resumes",
+                  Text(Into(eval.scores))},
+                 {"--no-model", "", "Report from the stored scores alone", Switch(eval.no_model)},
+                 {"--sample", "N", "Take only N whole dialogs or groups, at random",
+                  Number(1, 1 << 30, Into(eval.sample))},
+                 Count("--resamples", "For the confidence intervals", 0, 100000, eval.resamples),
+                 {"--seed", "N", "For the sample and the intervals (default: 0)",
+                  Number(uint64_t{0}, kMaxSeed, Into(eval.seed))},
+                 {"--safety-threshold", "X", "Measure the filter here (default: the server's)",
+                  Number(0.0, 1.0, Into(eval.safety_threshold))},
+                 SystemPrompt(to.settings.flags)},
+                Rows(to, eval.rows)}),
+          [&to] { return EvalCommand(to.settings, to.eval, to.settings.json); }};
 }
 
 Command Index(Arguments& to) {
@@ -231,7 +288,8 @@ Command Plan(Arguments& to) {
 
 std::vector<Command> CommandTable(Arguments& arguments) {
   std::vector<Command> commands;
-  for (const auto describe : {Serve, Chat, Index, Query, Tokenize, Perplexity, Bench, Plan}) {
+  for (const auto describe :
+       {Serve, Chat, RunBatch, Eval, Index, Query, Tokenize, Perplexity, Bench, Plan}) {
     commands.push_back(describe(arguments));
   }
   return commands;

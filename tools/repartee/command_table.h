@@ -6,6 +6,7 @@
 
 #include "tools/repartee/commands.h"
 #include "tools/repartee/flags.h"
+#include "tools/repartee/row_commands.h"
 
 namespace repartee {
 
@@ -14,6 +15,8 @@ struct Arguments {
   std::filesystem::path config_file;
   Settings settings;
   ChatArguments chat;
+  BatchArguments batch;
+  EvalArguments eval;
   IndexArguments index;
   std::vector<std::string> query;
   PerplexityArguments perplexity;

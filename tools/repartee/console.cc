@@ -37,13 +37,18 @@ std::string Printable(std::string_view text) {
 void Print(std::string_view text) { WriteLine(text, stdout); }
 void Note(std::string_view text) { WriteLine(text, stderr); }
 
-absl::Status PrintJson(const google::protobuf::Message& message) {
+absl::StatusOr<std::string> JsonOf(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
   options.always_print_primitive_fields = true;
   std::string json;
   const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
   if (!status.ok()) return absl::InternalError(status.ToString());
+  return json;
+}
+
+absl::Status PrintJson(const google::protobuf::Message& message) {
+  ASSIGN_OR_RETURN(const std::string json, JsonOf(message));
   Print(json);  // Control characters are escaped already, so this changes none.
   return absl::OkStatus();
 }

@@ -22,6 +22,7 @@ void Print(std::string_view text);
 void Note(std::string_view text);
 
 // One line of JSON, with the proto's own field names and with zero values.
+absl::StatusOr<std::string> JsonOf(const google::protobuf::Message& message);
 absl::Status PrintJson(const google::protobuf::Message& message);
 
 // Replaces the line of progress on standard error, if that is a terminal. Empty text removes it,

@@ -41,7 +41,7 @@ int Main(int argc, char** argv) {
   const absl::Status status = Run(**std::get_if<const Command*>(&parsed), arguments);
   if (status.ok()) return EXIT_SUCCESS;
   Note(absl::StrCat("repartee: ", status.message()));
-  return EXIT_FAILURE;
+  return IsIncomplete(status) ? kIncompleteExitCode : EXIT_FAILURE;
 }
 
 }  // namespace

@@ -70,6 +70,14 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& path, Mode 
   return database;
 }
 
+absl::StatusOr<Database> Database::OpenTemporary() {
+  sqlite3* handle = nullptr;
+  const int code = sqlite3_open("", &handle);
+  Database database(handle);
+  if (code != SQLITE_OK) return LastError(handle);
+  return database;
+}
+
 absl::Status Database::Execute(const std::string& script) {
   const int code = sqlite3_exec(handle_.get(), script.c_str(), nullptr, nullptr, nullptr);
   return code == SQLITE_OK ? absl::OkStatus() : LastError(handle_.get());

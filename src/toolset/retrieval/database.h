@@ -42,6 +42,8 @@ class Database {
 
   // The file must exist. It is not locked: an index never changes once others can open it.
   static absl::StatusOr<Database> Open(const std::filesystem::path& path, Mode mode);
+  // Private and empty. What outgrows SQLite's page cache goes to a file that has no name.
+  static absl::StatusOr<Database> OpenTemporary();
 
   absl::Status Execute(const std::string& script);
   absl::StatusOr<Statement> Prepare(const std::string& sql);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "src/toolset/retrieval/line_reader.h"
+#include "src/rows/line_reader.h"
 #include "src/toolset/retrieval/passage.h"
 
 namespace repartee::retrieval {

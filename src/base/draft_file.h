@@ -2,10 +2,11 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 
-namespace repartee::retrieval {
+namespace repartee {
 
 // A hidden file beside `target` that replaces it in one step, or not at all. Readers of `target`
 // are never blocked and never see half an update. Only one draft of a target exists at a time.
@@ -33,4 +34,7 @@ class DraftFile {
   bool owned_ = false;  // Whether `path_` names this object's file.
 };
 
-}  // namespace repartee::retrieval
+// Writes a whole file through a draft.
+absl::Status ReplaceFile(const std::filesystem::path& target, const std::string& bytes);
+
+}  // namespace repartee

@@ -1,4 +1,4 @@
-#include "src/toolset/retrieval/draft_file.h"
+#include "src/base/draft_file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
 
-namespace repartee::retrieval {
+#include "src/base/status.h"
+
+namespace repartee {
 namespace {
 
 absl::Status CannotWrite(int error, const std::filesystem::path& target) {
@@ -63,4 +66,12 @@ absl::Status DraftFile::Publish() {
   return absl::OkStatus();
 }
 
-}  // namespace repartee::retrieval
+absl::Status ReplaceFile(const std::filesystem::path& target, const std::string& bytes) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<DraftFile> draft, DraftFile::Create(target));
+  if (!(std::ofstream(draft->path(), std::ios::binary) << bytes << std::flush)) {
+    return CannotWrite(errno, target);
+  }
+  return draft->Publish();
+}
+
+}  // namespace repartee
