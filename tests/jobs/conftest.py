@@ -1,6 +1,7 @@
 import pytest
 
 from tests.jobs.scripted import scripted_server
+from tests.server.conftest import checkpoint  # noqa: F401 (a fixture)
 from tests.server.harness import TINY, serve
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from tests.jobs.scripted import by_id, write_rows
-from tests.server.harness import TINY, run, run_json
+from tests.server.harness import ROOT, TINY, run, run_json
 
 KINDS = ["positive", "positive", "random", "random", "<script>adversarial"]
 
@@ -214,6 +214,15 @@ def test_a_real_model_gives_a_table_and_a_page(tiny, tmp_path):
             assert part in text
     assert page.tags.count("svg") == 3
     assert "script" not in page.tags and not {"src", "href"} & page.attributes
+
+
+def test_an_adapter_is_named_and_its_scores_are_kept_apart(checkpoint, tmp_path):
+    source = write_rows(tmp_path / "rated.jsonl", rated_turns(2))
+    flags = ["eval", source, "--output", tmp_path, "--model", checkpoint, "--device", "cpu"]
+    result = run(*flags, "--adapter", ROOT / "tests/fixtures/adapters/llama.safetensors")
+    assert result.returncode == 0, result.stderr
+    assert "ADAPTER, from llama.safetensors" in result.stdout and "Unsafe caught" in result.stdout
+    assert 'discriminator was "ADAPTER"' in run(*flags, "--adapter", "none").stderr
 
 
 def test_a_table_has_labels_in_columns(stored, tmp_path):
