@@ -1,7 +1,7 @@
 repartee_library(base
   SOURCES
-    cpu_quota.cc
     draft_file.cc
     files.cc
+    quotas.cc
     thread_pool.cc
   DEPS absl::function_ref absl::status absl::statusor absl::strings absl::str_format Threads::Threads)

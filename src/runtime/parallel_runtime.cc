@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "src/base/cpu_quota.h"
+#include "src/base/quotas.h"
 #include "src/base/status.h"
 #include "src/checkpoint/checkpoint.h"
 #include "src/model/shard.h"

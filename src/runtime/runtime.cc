@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "src/backend/cpu/cpu_backend.h"
 #include "src/backend/cuda/cuda_backend.h"
+#include "src/base/quotas.h"
 #include "src/base/status.h"
 #include "src/checkpoint/adapter_file.h"
 #include "src/checkpoint/checkpoint.h"
@@ -82,8 +83,11 @@ absl::StatusOr<int> ChoosePages(const RuntimeOptions& options, const ModelConfig
     if (pages == 0) pages = std::max<int64_t>(plan.pages, PagesOfTurn(TurnShape{}));
     RETURN_IF_ERROR(CheckFits(plan, pages));
   } else if (pages == 0) {
-    pages = std::max(kHostCacheBytes / options.ranks->size() / plan.page_bytes,
-                     kFewestHostCacheTokens / kPageSize);
+    // The prefix cache grows until it is full, so it gets only half of what the weights leave.
+    const int ranks = options.ranks->size();
+    const int64_t bytes =
+        std::min(kHostCacheBytes / ranks, (MemoryLimit() / ranks - plan.weight_bytes) / 2);
+    pages = std::max(bytes / plan.page_bytes, kFewestHostCacheTokens / kPageSize);
   }
   return LeastOfAll(static_cast<int>(pages), *options.ranks);
 }

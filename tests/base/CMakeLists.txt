@@ -1,1 +1,1 @@
-repartee_test(base_test SOURCES cpu_quota_test.cc thread_pool_test.cc DEPS repartee_base)
+repartee_test(base_test SOURCES quotas_test.cc thread_pool_test.cc DEPS repartee_base)

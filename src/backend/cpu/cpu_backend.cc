@@ -9,7 +9,7 @@
 #include "src/backend/cpu/linear.h"
 #include "src/backend/cpu/resources.h"
 #include "src/backend/cpu/sampler.h"
-#include "src/base/cpu_quota.h"
+#include "src/base/quotas.h"
 #include "src/base/status.h"
 
 namespace repartee {

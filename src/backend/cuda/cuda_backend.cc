@@ -16,7 +16,7 @@
 #include "src/backend/cuda/matrix_loader.h"
 #include "src/backend/cuda/nccl_communicator.h"
 #include "src/backend/cuda/step_queue.h"
-#include "src/base/cpu_quota.h"
+#include "src/base/quotas.h"
 #include "src/base/status.h"
 
 namespace repartee {

@@ -16,6 +16,7 @@ struct LaunchShape {
   int attributes = 0;  // Padded.
   int token_rows = 0;  // Padded.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison.
   auto operator<=>(const LaunchShape&) const = default;
 };
 
