@@ -1,0 +1,4 @@
+repartee_pytest(train_parts_test test_parts.py)
+repartee_pytest(train_adapter_test test_adapter.py)
+repartee_pytest(train_lamda_test test_lamda.py)
+repartee_pytest(train_adversarial_test test_adversarial.py LABELS model)
