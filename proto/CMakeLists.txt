@@ -1,5 +1,5 @@
-# repartee_proto holds the messages, and repartee_grpc the service's stubs. Include their headers
-# as "repartee/v1/NAME.pb.h".
+# repartee_proto holds the messages, repartee_grpc the service's stubs, and repartee_tool_grpc those
+# of an operator's tool. Include their headers as "repartee/v1/NAME.pb.h".
 #
 # libsentencepiece exports a private copy of an older protobuf, and a program in which the two
 # copies can bind to each other crashes. So protobuf, and the parts of gRPC that use it, are linked
@@ -16,10 +16,10 @@ list(REMOVE_DUPLICATES grpc_core_libraries)
 
 set(source ${CMAKE_CURRENT_SOURCE_DIR}/repartee/v1)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/repartee/v1)
-foreach(name dialog config service)
+foreach(name dialog config service tool)
   set(outputs ${generated}/${name}.pb.cc ${generated}/${name}.pb.h)
   set(generators --cpp_out=.)
-  if(name STREQUAL service)
+  if(name MATCHES "service|tool")
     list(APPEND outputs ${generated}/${name}.grpc.pb.cc ${generated}/${name}.grpc.pb.h)
     list(APPEND generators --grpc_out=. --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
   endif()
@@ -41,9 +41,14 @@ repartee_library(grpc
   SOURCES ${generated}/service.pb.cc ${generated}/service.grpc.pb.cc
   DEPS ${GRPCXX_REFLECTION_ARCHIVE} ${GRPCXX_ARCHIVE} repartee_proto ${grpc_core_libraries})
 
+repartee_library(tool_grpc
+  SOURCES ${generated}/tool.pb.cc ${generated}/tool.grpc.pb.cc
+  DEPS repartee_grpc)
+
 # A turn handles a few messages, so generated code is not worth the time it takes to optimise.
 target_compile_options(repartee_proto PRIVATE -O0)
 target_compile_options(repartee_grpc PRIVATE -O0)
+target_compile_options(repartee_tool_grpc PRIVATE -O0)
 
 # repartee_messages(NAME FILE) defines repartee_NAME from a proto file in the calling folder, which
 # may import those in this one.

@@ -42,7 +42,7 @@ absl::StatusOr<Research> RunResearch(const Draft& draft, const v1::Options& opti
     const size_t times_asked = std::ranges::count(findings, query, &Finding::query);
     std::vector<ToolResult>& results = answers[query];
     if (times_asked == 0) {
-      results = toolset.Query(query).results;
+      results = toolset.Query(query, speaker.stop()).results;
       // The calculator would confirm a guess, as in "8 = 8".
       std::erase_if(results, [&](const ToolResult& result) { return result.text == query; });
     } else if (times_asked >= results.size()) {

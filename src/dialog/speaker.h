@@ -35,6 +35,7 @@ class Speaker {
       : parts_(parts), discriminators_(discriminators), call_(call) {}
 
   void Announce(v1::Stage stage) const;
+  const std::stop_token& stop() const { return call_.stop; }
 
   // Samples and rates the candidates. Each rating is of exactly the text beside it.
   absl::StatusOr<std::vector<RatedUtterance>> Sample(const Tokens& prompt,

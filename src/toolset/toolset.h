@@ -1,20 +1,15 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
+#include <stop_token>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "src/toolset/tool.h"
 
 namespace repartee {
-
-struct ToolsetOptions {
-  std::filesystem::path docs;  // A retrieval index. Without one there is no retrieval.
-  int max_passages = 5;        // Retrieval results for one query.
-  int max_snippet_bytes = 600;
-};
 
 struct ToolsetReply {
   std::vector<ToolResult> results;
@@ -26,17 +21,19 @@ struct ToolsetReply {
 // Gives one string to every tool and joins their lists. Thread-safe.
 class Toolset {
  public:
-  // The calculator, then retrieval. Fails if `options.docs` is set and is not a readable index.
-  static absl::StatusOr<std::unique_ptr<Toolset>> Create(const ToolsetOptions& options);
+  using Tools = std::vector<std::shared_ptr<const Tool>>;
 
-  explicit Toolset(std::vector<std::unique_ptr<Tool>> tools) : tools_(std::move(tools)) {}
+  explicit Toolset(Tools tools) : tools_(std::move(tools)) {}
+
+  // In order, and each once.
+  std::vector<std::string> names() const;
 
   // Results keep the order of the tools. A tool that fails adds none, and the others still run.
-  // `query` may hold any bytes.
-  ToolsetReply Query(std::string_view query) const;
+  // None is started once `stop` is requested. `query` may hold any bytes.
+  ToolsetReply Query(std::string_view query, const std::stop_token& stop = {}) const;
 
  private:
-  std::vector<std::unique_ptr<Tool>> tools_;
+  Tools tools_;
 };
 
 }  // namespace repartee

@@ -7,6 +7,7 @@
 
 #include "src/dialog/config.h"
 #include "src/dialog/dialog.h"
+#include "src/toolset/calculator/calculator.h"
 #include "tests/dialog/scripted_generator.h"
 
 namespace repartee {
@@ -20,7 +21,7 @@ class ScriptedDialog {
       : tokenizer(ChatFormat::ByteTokenizerFor(format_name).value()),
         format(ChatFormat::Named(format_name, *tokenizer).value()),
         generator(*tokenizer, window),
-        toolset_(Tools(passages)) {
+        toolset_(Toolset::Tools{std::make_shared<ScriptedTool>(passages)}) {
     config.mutable_options()->set_safety_threshold(0.5);
   }
 
@@ -47,18 +48,12 @@ class ScriptedDialog {
   struct ScriptedTool : Tool {
     explicit ScriptedTool(const std::vector<ToolResult>& passages) : passages(passages) {}
     std::string name() const override { return "retrieval"; }
-    absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query) const override {
-      return query.starts_with("find") ? passages : calculator->Query(query).results;
+    absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query,
+                                                  const std::stop_token& stop) const override {
+      return query.starts_with("find") ? passages : Calculator().Query(query, stop);
     }
     const std::vector<ToolResult>& passages;
-    std::unique_ptr<Toolset> calculator = Toolset::Create({}).value();
   };
-
-  static std::vector<std::unique_ptr<Tool>> Tools(const std::vector<ToolResult>& passages) {
-    std::vector<std::unique_ptr<Tool>> tools;
-    tools.push_back(std::make_unique<ScriptedTool>(passages));
-    return tools;
-  }
 
   Toolset toolset_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "src/toolset/index_builder.h"
+#include "src/toolset/retrieval/retrieval.h"
 #include "tests/server/server_fixture.h"
 
 namespace repartee {
@@ -69,13 +70,15 @@ TEST_F(ServerTest, ADocumentWithBadBytesGivesAReplyThatParses) {
   script.queries = {"glacier"};
 
   for (const int snippet_bytes : {100, 101}) {  // One of them falls inside a character.
-    ASSERT_OK_AND_ASSIGN(const auto toolset, Toolset::Create({.docs = folder / "docs.db",
-                                                              .max_snippet_bytes = snippet_bytes}));
+    ASSERT_OK_AND_ASSIGN(
+        const std::shared_ptr<Tool> retrieval,
+        Retrieval::Create({.index = folder / "docs.db", .max_snippet_bytes = snippet_bytes}));
+    const Toolset toolset(Toolset::Tools{retrieval});
     ASSERT_OK_AND_ASSIGN(dialog,
                          Dialog::Create(scripted.config, {.generator = &scripted.generator,
                                                           .tokenizer = scripted.tokenizer.get(),
                                                           .format = &scripted.format,
-                                                          .toolset = toolset.get()}));
+                                                          .toolset = &toolset}));
     Listen();
     server->Open(*dialog, {});
     ASSERT_OK_AND_ASSIGN(const v1::Reply reply, Respond());  // Parsing checks every string.

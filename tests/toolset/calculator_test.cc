@@ -14,7 +14,7 @@ using testing::StartsWith;
 
 // The answer, "error: ..." or, for a query that is not arithmetic, "".
 std::string Ask(const std::string& query) {
-  const auto results = Calculator().Query(query);
+  const auto results = Calculator().Query(query, {});
   if (!results.ok()) return "error: " + std::string(results.status().message());
   return results->empty() ? "" : results->front().text;
 }

@@ -37,7 +37,7 @@ class IndexFixture : public testing::Test {
   std::vector<ToolResult> Search(const std::string& query, int max_snippet_bytes = 600) const {
     const auto retrieval =
         Retrieval::Create({.index = index_, .max_snippet_bytes = max_snippet_bytes});
-    const auto results = retrieval.ok() ? (*retrieval)->Query(query) : retrieval.status();
+    const auto results = retrieval.ok() ? (*retrieval)->Query(query, {}) : retrieval.status();
     EXPECT_OK(results) << query;
     return results.value_or(std::vector<ToolResult>());
   }

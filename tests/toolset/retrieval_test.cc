@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "src/text/utf8.h"
+#include "src/toolset/calculator/calculator.h"
 #include "src/toolset/toolset.h"
 #include "tests/toolset/index_fixture.h"
 
@@ -24,6 +25,10 @@ class Retrieving : public IndexFixture {
     Write("K2.txt", "K-2 is steeper, and fewer people have climbed it.");
     Write("Café.txt", "The Who played here 10 times.");
     ASSERT_OK(Build(docs_));
+  }
+
+  Toolset BothTools() const {
+    return Toolset({std::make_shared<Calculator>(), Retrieval::Create({index_}).value()});
   }
 };
 
@@ -70,41 +75,41 @@ TEST_F(Retrieving, StopsAtItsLimits) {
   EXPECT_EQ(Search("yak").size(), 5);
   ASSERT_OK_AND_ASSIGN(const auto hurried,
                        Retrieval::Create({.index = index_, .time_limit = absl::ZeroDuration()}));
-  EXPECT_TRUE(FailsWith(hurried->Query("yak"), StatusCode::kDeadlineExceeded));
-  EXPECT_TRUE(FailsWith(hurried->Query(std::string(4001, 'x')), StatusCode::kOutOfRange, "4000"));
+  EXPECT_TRUE(FailsWith(hurried->Query("yak", {}), StatusCode::kDeadlineExceeded));
+  EXPECT_TRUE(
+      FailsWith(hurried->Query(std::string(4001, 'x'), {}), StatusCode::kOutOfRange, "4000"));
 }
 
 TEST_F(Retrieving, AnswersManyThreadsThroughUpdates) {
-  ASSERT_OK_AND_ASSIGN(const auto toolset, Toolset::Create({.docs = index_}));
+  const Toolset toolset = BothTools();
   std::vector<std::jthread> threads(4);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&](const std::stop_token& stop) {
       do {
-        ASSERT_THAT(toolset->Query("summit").results, ElementsAre(Titled("Everest")));
+        ASSERT_THAT(toolset.Query("summit").results, ElementsAre(Titled("Everest")));
       } while (!stop.stop_requested());
     });
   }
   for (int i = 0; i < 5; ++i) ASSERT_OK(Build(Write("news.txt", "yak " + std::to_string(i))));
-  EXPECT_THAT(toolset->Query("yak").results, ElementsAre(Field(&ToolResult::text, "yak 4")));
+  EXPECT_THAT(toolset.Query("yak").results, ElementsAre(Field(&ToolResult::text, "yak 4")));
 }
 
 TEST_F(Retrieving, ComesAfterTheCalculatorAndOutlivesItsFailure) {
-  ASSERT_OK_AND_ASSIGN(const auto toolset, Toolset::Create({.docs = index_}));
-  EXPECT_THAT(toolset->Query("1953 + 70").results,
+  const Toolset toolset = BothTools();
+  EXPECT_THAT(toolset.Query("1953 + 70").results,
               ElementsAre(From("calculator"), From("retrieval")));
 
-  const ToolsetReply reply = toolset->Query("1953 / 0");
+  const ToolsetReply reply = toolset.Query("1953 / 0");
   EXPECT_THAT(reply.results, ElementsAre(From("retrieval")));
   EXPECT_THAT(reply.failures,
               ElementsAre(absl::InvalidArgumentError("calculator: division by zero")));
 }
 
 TEST_F(Retrieving, ReportsAMissingOrDamagedIndex) {
-  EXPECT_TRUE(
-      FailsWith(Toolset::Create({.docs = folder_ / "absent"}), StatusCode::kNotFound, "absent"));
-  ASSERT_OK_AND_ASSIGN(const auto toolset, Toolset::Create({.docs = index_}));
+  EXPECT_TRUE(FailsWith(Retrieval::Create({folder_ / "absent"}), StatusCode::kNotFound, "absent"));
+  const Toolset toolset = BothTools();
   std::filesystem::resize_file(index_, 5000);
-  const ToolsetReply reply = toolset->Query("1 + 1");
+  const ToolsetReply reply = toolset.Query("1 + 1");
   EXPECT_THAT(reply.results, ElementsAre(From("calculator")));
   ASSERT_EQ(reply.failures.size(), 1);
   EXPECT_THAT(std::string(reply.failures[0].message()), HasSubstr("damaged"));

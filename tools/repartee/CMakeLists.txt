@@ -24,7 +24,8 @@ add_executable(repartee
   serve.cc
   signal_watcher.cc
   tokenize.cc
-  tool.cc)
+  tool.cc
+  toolset_loading.cc)
 target_link_libraries(repartee PRIVATE
   repartee_bench repartee_checkpoint repartee_evaluation repartee_jobs repartee_parallel_runtime
   repartee_reports repartee_server repartee_toolset absl::cleanup CLI11::CLI11 PkgConfig::libedit)

@@ -12,6 +12,7 @@
 #include "src/checkpoint/adapter_file.h"
 #include "src/runtime/parallel_runtime.h"
 #include "src/text/utf8.h"
+#include "tools/repartee/toolset_loading.h"
 
 namespace repartee {
 namespace {
@@ -113,7 +114,7 @@ ServerOptions ServerOptionsOf(const v1::Config& config) {
 absl::StatusOr<ServedModel> LoadServedModel(const v1::Config& config) {
   // The weights come last, so that other mistakes show before the wait.
   ServedModel model;
-  ASSIGN_OR_RETURN(model.toolset, Toolset::Create({.docs = config.docs()}));
+  ASSIGN_OR_RETURN(model.toolset, ToolsetOf(config));
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, FindCheckpoint(config.model()));
   ASSIGN_OR_RETURN(model.tokenizer, TokenizerOf(checkpoint, config));
   ASSIGN_OR_RETURN(ChatFormat format, FormatOf(checkpoint, config, *model.tokenizer));
@@ -124,8 +125,8 @@ absl::StatusOr<ServedModel> LoadServedModel(const v1::Config& config) {
                     .tokenizer = model.tokenizer.get(),
                     .format = model.format.get(),
                     .tuning = checkpoint.tuning,
-                    .toolset = model.toolset.get()};
-  if (!config.docs().empty()) parts.tools.emplace_back("retrieval");
+                    .toolset = model.toolset.get(),
+                    .tools = model.toolset->names()};
   if (const std::optional<AdapterInfo>& adapter = model.runtime->info().adapter) {
     parts.adapter_safety_threshold = adapter->safety_threshold;
   }

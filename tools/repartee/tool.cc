@@ -2,15 +2,15 @@
 #include "reports.pb.h"
 #include "src/base/status.h"
 #include "src/text/utf8.h"
-#include "src/toolset/toolset.h"
 #include "tools/repartee/commands.h"
 #include "tools/repartee/console.h"
+#include "tools/repartee/toolset_loading.h"
 
 namespace repartee {
 
 // As in a turn, a tool that cannot answer adds nothing, and the query as a whole succeeds.
 absl::Status ToolCommand(const Settings& settings, const std::string& query) {
-  ASSIGN_OR_RETURN(const auto toolset, Toolset::Create({.docs = settings.config.docs()}));
+  ASSIGN_OR_RETURN(const auto toolset, ToolsetOf(settings.config));
   const ToolsetReply reply = toolset->Query(query);
 
   if (settings.json) {

@@ -23,7 +23,8 @@ bool AsksForAnswer(std::span<const Lexeme> lexemes) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<ToolResult>> Calculator::Query(std::string_view query) const {
+absl::StatusOr<std::vector<ToolResult>> Calculator::Query(std::string_view query,
+                                                          const std::stop_token& /*stop*/) const {
   if (query.size() > kMaxQueryBytes) {
     return absl::OutOfRangeError(absl::StrCat("the query is over ", kMaxQueryBytes, " bytes long"));
   }

@@ -11,7 +11,8 @@ class Calculator : public Tool {
   static constexpr size_t kMaxQueryBytes = 1000;
 
   std::string name() const override { return "calculator"; }
-  absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query) const override;
+  absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query,
+                                                const std::stop_token& stop) const override;
 };
 
 }  // namespace repartee

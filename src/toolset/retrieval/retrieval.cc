@@ -52,7 +52,8 @@ absl::StatusOr<std::unique_ptr<Retrieval>> Retrieval::Create(const RetrievalOpti
   return std::unique_ptr<Retrieval>(new Retrieval(options));
 }
 
-absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query) const {
+absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query,
+                                                         const std::stop_token& /*stop*/) const {
   if (query.size() > kMaxQueryBytes) {
     return absl::OutOfRangeError(absl::StrCat("the query is over ", kMaxQueryBytes, " bytes long"));
   }

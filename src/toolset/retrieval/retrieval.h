@@ -24,7 +24,8 @@ class Retrieval : public Tool {
   static absl::StatusOr<std::unique_ptr<Retrieval>> Create(const RetrievalOptions& options);
 
   std::string name() const override { return "retrieval"; }
-  absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query) const override;
+  absl::StatusOr<std::vector<ToolResult>> Query(std::string_view query,
+                                                const std::stop_token& stop) const override;
 
  private:
   explicit Retrieval(RetrievalOptions options) : options_(std::move(options)) {}
