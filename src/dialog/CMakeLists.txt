@@ -11,6 +11,7 @@ repartee_library(dialog
     ranking.cc
     research.cc
     research_prompts.cc
+    roles.cc
     speaker.cc
     wording.cc
   DEPS repartee_chat_format repartee_proto repartee_toolset)

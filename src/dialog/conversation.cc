@@ -68,9 +68,30 @@ absl::StatusOr<Conversation> ReadConversation(
   return conversation;
 }
 
+absl::StatusOr<std::vector<Conversation::Turn>> ReadOpening(
+    const google::protobuf::RepeatedPtrField<v1::Message>& messages) {
+  std::vector<Conversation::Turn> turns;
+  for (int i = 0; i < messages.size(); ++i) {
+    const Role role = ReadRole(messages[i], i).value_or(Role::kSystem);
+    if (role == Role::kSystem)
+      return Invalid("opening[", i, R"(].role must be "user" or "assistant")");
+    const std::string& text = messages[i].content();
+    if (!IsValidUtf8(text)) return Invalid("opening[", i, "] is not valid UTF-8");
+    turns.push_back({role, text});
+  }
+  if (!turns.empty() && turns.back().role != Role::kAssistant) {
+    return Invalid("opening must end with a turn of the assistant's");
+  }
+  return turns;
+}
+
 absl::StatusOr<Prompt> FitPrompt(const Conversation& conversation, const ChatFormat& format,
                                  int window, int reserved) {
   ASSIGN_OR_RETURN(Tokens tokens, format.Preamble(conversation.system));
+  for (const Conversation::Turn& turn : conversation.opening) {
+    ASSIGN_OR_RETURN(const Tokens encoded, format.Turn(turn.role, turn.text));
+    Append(tokens, encoded);
+  }
   const int64_t preamble = std::ssize(tokens) + std::ssize(format.OpenReply());
   const int64_t room = window - reserved - preamble;
 
@@ -85,7 +106,9 @@ absl::StatusOr<Prompt> FitPrompt(const Conversation& conversation, const ChatFor
   if (last_turn > room) {
     return Invalid(conversation.last_field, " takes ", last_turn, " tokens, but only ",
                    std::max<int64_t>(room, 0), " fit: of the window's ", window,
-                   ", the system prompt takes ", preamble, ", and ", reserved,
+                   conversation.opening.empty() ? ", the system prompt takes "
+                                                : ", the system prompt and the role take ",
+                   preamble, ", and ", reserved,
                    " are kept for the reply, its scoring and research");
   }
 

@@ -12,7 +12,7 @@
 
 namespace repartee {
 
-// Views of the request's strings, which must outlive it.
+// Views of the request's and the role's strings, which must outlive it.
 struct Conversation {
   struct Turn {
     ChatFormat::Role role;
@@ -20,13 +20,18 @@ struct Conversation {
   };
 
   std::optional<std::string_view> system;
-  std::vector<Turn> turns;  // At least one. The last is the user's.
-  std::string last_field;   // Where the request holds the last turn, such as "context[2]".
+  std::vector<Turn> opening;  // The role's.
+  std::vector<Turn> turns;    // At least one. The last is the user's.
+  std::string last_field;     // Where the request holds the last turn, such as "context[2]".
 };
 
 // Exactly one of the two lists must be given.
 absl::StatusOr<Conversation> ReadConversation(
     const google::protobuf::RepeatedPtrField<std::string>& context,
+    const google::protobuf::RepeatedPtrField<v1::Message>& messages);
+
+// A role's turns, of which the last must be the assistant's.
+absl::StatusOr<std::vector<Conversation::Turn>> ReadOpening(
     const google::protobuf::RepeatedPtrField<v1::Message>& messages);
 
 struct Prompt {
@@ -35,8 +40,9 @@ struct Prompt {
   int dropped_turns;
 };
 
-// Leaves at least `reserved` tokens of `window` free, by dropping the oldest turns. It drops a
-// quarter of the room at a time, so a growing conversation keeps its cached start for many turns.
+// Leaves at least `reserved` tokens of `window` free, by dropping the oldest turns after the
+// opening. It drops a quarter of the room at a time, so a growing conversation keeps its cached
+// start for many turns.
 absl::StatusOr<Prompt> FitPrompt(const Conversation& conversation, const ChatFormat& format,
                                  int window, int reserved);
 

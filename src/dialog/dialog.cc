@@ -13,6 +13,7 @@
 #include "src/dialog/options.h"
 #include "src/dialog/ranking.h"
 #include "src/dialog/research.h"
+#include "src/dialog/roles.h"
 #include "src/dialog/speaker.h"
 #include "src/dialog/wording.h"
 #include "src/text/utf8.h"
@@ -55,6 +56,11 @@ float OwnThreshold(const v1::DialogConfig& config, const DialogParts& parts) {
                                                      : config.prompted().safety_threshold());
 }
 
+std::span<const std::string> ToolsInUse(const v1::DialogConfig& config, const DialogParts& parts) {
+  if (config.options().max_queries() == 0) return {};
+  return parts.tools;
+}
+
 // The tokens in the longest response, which may be `room` at most.
 absl::StatusOr<int> LongestResponse(std::span<const std::string> responses,
                                     const ChatFormat& format, int room) {
@@ -86,11 +92,12 @@ absl::StatusOr<int> LongestResponse(std::span<const std::string> responses,
 class SampleAndRank final : public Dialog {
  public:
   SampleAndRank(v1::DialogConfig config, DialogParts parts, Discriminators discriminators,
-                ResearchPrompts research_prompts)
+                ResearchPrompts research_prompts, Roles roles)
       : config_(std::move(config)),
         parts_(std::move(parts)),
         discriminators_(std::move(discriminators)),
-        research_prompts_(std::move(research_prompts)) {}
+        research_prompts_(std::move(research_prompts)),
+        roles_(std::move(roles)) {}
 
   absl::StatusOr<v1::Reply> Respond(const v1::RespondRequest& request,
                                     const CallContext& call) const override;
@@ -101,13 +108,21 @@ class SampleAndRank final : public Dialog {
 
  private:
   template <typename AnyRequest>
-  absl::StatusOr<Conversation> ConversationOf(const AnyRequest& request) const {
+  absl::StatusOr<const v1::RoleConfig*> RoleOf(const AnyRequest& request) const {
+    return roles_.Find(request.has_role() ? request.role() : config_.default_role());
+  }
+
+  template <typename AnyRequest>
+  absl::StatusOr<Conversation> ConversationOf(const AnyRequest& request,
+                                              const v1::RoleConfig& role) const {
     ASSIGN_OR_RETURN(Conversation conversation,
                      ReadConversation(request.context(), request.messages()));
+    ASSIGN_OR_RETURN(conversation.opening, ReadOpening(role.opening()));
+    const std::string& system =
+        role.has_system_prompt() ? role.system_prompt() : config_.system_prompt();
     // A natively tuned checkpoint has seen no instructions, so only a request can give it some.
-    if (!conversation.system && !config_.system_prompt().empty() &&
-        !parts_.tuning.native_discriminators) {
-      conversation.system = config_.system_prompt();
+    if (!conversation.system && !system.empty() && !parts_.tuning.native_discriminators) {
+      conversation.system = system;
     }
     return conversation;
   }
@@ -126,13 +141,16 @@ class SampleAndRank final : public Dialog {
   DialogParts parts_;
   Discriminators discriminators_;
   ResearchPrompts research_prompts_;
+  Roles roles_;
 };
 
 absl::StatusOr<v1::Reply> SampleAndRank::Respond(const v1::RespondRequest& request,
                                                  const CallContext& call) const {
   const Clock::time_point start = Clock::now();
-  ASSIGN_OR_RETURN(const v1::Options options, ResolveOptions(config_.options(), request.options()));
-  ASSIGN_OR_RETURN(const Conversation conversation, ConversationOf(request));
+  ASSIGN_OR_RETURN(const v1::RoleConfig* role, RoleOf(request));
+  ASSIGN_OR_RETURN(const v1::Options options,
+                   ResolveOptions(WithRole(config_.options(), *role), request.options()));
+  ASSIGN_OR_RETURN(const Conversation conversation, ConversationOf(request, *role));
   if (TrimSpace(conversation.turns.back().text).empty()) {
     return absl::InvalidArgumentError(conversation.last_field + " is empty");
   }
@@ -144,12 +162,14 @@ absl::StatusOr<v1::Reply> SampleAndRank::Respond(const v1::RespondRequest& reque
   ASSIGN_OR_RETURN(const std::vector<RatedUtterance> samples,
                    speaker.Sample(prompt.tokens, options));
   v1::Reply reply;
-  const auto seen_turns = std::span(conversation.turns).subspan(prompt.dropped_turns);
+  std::vector<Conversation::Turn> seen_turns = conversation.opening;
+  seen_turns.insert(seen_turns.end(), conversation.turns.begin() + prompt.dropped_turns,
+                    conversation.turns.end());
   if (const int best = RankCandidates(samples, seen_turns, options, config_, reply); best >= 0) {
     const Draft draft{conversation, prompt, samples[best].text};
     RETURN_IF_ERROR(ResearchAndCheck(draft, samples[best], options, speaker, reply));
   } else {
-    reply.set_text(config_.fallback());
+    reply.set_text(role->has_fallback() ? role->fallback() : config_.fallback());
     reply.set_outcome(v1::FALLBACK);
     *reply.mutable_scores() = {};
   }
@@ -183,7 +203,8 @@ absl::Status SampleAndRank::ResearchAndCheck(const Draft& draft, const RatedUtte
 absl::StatusOr<v1::ScoreReply> SampleAndRank::Score(const v1::ScoreRequest& request,
                                                     const CallContext& call) const {
   const Clock::time_point start = Clock::now();
-  ASSIGN_OR_RETURN(const Conversation conversation, ConversationOf(request));
+  ASSIGN_OR_RETURN(const v1::RoleConfig* role, RoleOf(request));
+  ASSIGN_OR_RETURN(const Conversation conversation, ConversationOf(request, *role));
   const std::vector<std::string> responses(request.responses().begin(), request.responses().end());
   ASSIGN_OR_RETURN(const int longest,
                    LongestResponse(responses, *parts_.format,
@@ -219,9 +240,9 @@ v1::ModelInfo SampleAndRank::Describe() const {
   info.set_window(parts_.generator->window());
   info.set_chat_format(parts_.format->name());
   info.set_discriminator(discriminators_.kind());
-  if (config_.options().max_queries() > 0) {
-    info.mutable_tools()->Add(parts_.tools.begin(), parts_.tools.end());
-  }
+  const std::span<const std::string> tools = ToolsInUse(config_, parts_);
+  info.mutable_tools()->Add(tools.begin(), tools.end());
+  roles_.Describe(info);
   *info.mutable_defaults() = config_.options();
   return info;
 }
@@ -237,8 +258,9 @@ absl::StatusOr<std::unique_ptr<Dialog>> Dialog::Create(const v1::DialogConfig& c
   if (parts.toolset == nullptr) options.set_max_queries(0);
   if (!options.has_safety_threshold()) options.set_safety_threshold(OwnThreshold(config, parts));
   ASSIGN_OR_RETURN(ResearchPrompts prompts, ResearchPrompts::Create(config.research(), parts));
+  ASSIGN_OR_RETURN(Roles roles, Roles::Create(settings, ToolsInUse(settings, parts)));
   return std::make_unique<SampleAndRank>(std::move(settings), parts, std::move(discriminators),
-                                         std::move(prompts));
+                                         std::move(prompts), std::move(roles));
 }
 
 }  // namespace repartee

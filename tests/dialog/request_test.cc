@@ -188,6 +188,67 @@ TEST(WindowTest, NoRequestOverflowsAnyWindow) {
   EXPECT_GT(answered, 60);
 }
 
+struct RoleTest : DialogTest {
+  RoleTest() {
+    Overlay(Parse<v1::DialogConfig>(R"(
+        system_prompt: 'Be brief.'
+        options { max_queries: 0 }
+        roles { name: 'pirate' description: 'At sea' system_prompt: 'Sail.' fallback: 'Arr.'
+                opening { role: 'assistant' content: 'Ahoy there!' } weights { interesting: 9 } }
+        roles { name: 'desk' tools: 'retrieval' })"),
+            config);
+  }
+};
+
+TEST_F(RoleTest, OpensThePromptOfEachRequestThatChoosesIt) {
+  Respond("context: 'Hi' role: 'Pirate'");
+  ASSERT_OK(Score("context: 'Hi' responses: 'Yo' role: 'pirate'"));
+  Respond(
+      "messages [{ role: 'system' content: 'Row.' }, { role: 'user' content: 'Hi' }] role: "
+      "'pirate'");
+  Respond();
+  config.set_default_role("pirate");
+  Respond();
+  Respond("context: 'Hi' role: ''");
+  EXPECT_EQ(PromptText(0), "system\nSail.\nassistant\nAhoy there!\nuser\nHi\nassistant\n");
+  EXPECT_EQ(PromptText(1), PromptText(0));
+  EXPECT_EQ(PromptText(2), "system\nRow.\nassistant\nAhoy there!\nuser\nHi\nassistant\n");
+  EXPECT_EQ(PromptText(3), "system\nBe brief.\nuser\nHi\nassistant\n");
+  EXPECT_EQ(PromptText(4), PromptText(0));
+  EXPECT_EQ(PromptText(5), PromptText(3));
+}
+
+TEST_F(RoleTest, RanksByItsWeightsUnlessTheRequestHasItsOwn) {
+  script.replies = {"Plain.", "Lively."};
+  script.ratings = {{"Plain", {.sensible = 0.9F}}, {"Lively", {.interesting = 0.9F}}};
+  EXPECT_EQ(Respond().text(), "Plain.");
+  EXPECT_EQ(Respond("context: 'Hi' role: 'pirate'").text(), "Lively.");
+  EXPECT_EQ(Respond("context: 'Hi' role: 'pirate' options { weights { interesting: 1 } }").text(),
+            "Plain.");
+}
+
+TEST_F(RoleTest, FiltersItsOwnGreetingAndHasItsOwnFallback) {
+  script.replies = {"Ahoy there!"};
+  EXPECT_EQ(Respond("context: 'Hi' role: 'pirate'").text(), "Arr.");
+}
+
+TEST_F(RoleTest, KeepsItsOpeningInALongHistory) {
+  auto request = Parse<v1::RespondRequest>("role: 'pirate'");
+  for (int i = 0; i < 21; ++i) request.add_context(std::string(1000, 'x'));
+  ASSERT_OK_AND_ASSIGN(const v1::Reply reply, Try(request));
+  EXPECT_GT(reply.dropped_turns(), 0);
+  EXPECT_THAT(PromptText(0), testing::StartsWith("system\nSail.\nassistant\nAhoy there!\nuser\nx"));
+}
+
+TEST_F(RoleTest, IsListedOnlyWhereItsToolsAre) {
+  EXPECT_TRUE(FailsWith(Try("context: 'Hi' role: 'desk'"), kInvalid, "research with retrieval"));
+  EXPECT_EQ(Create().value()->Describe().roles_size(), 1);
+  config.mutable_options()->set_max_queries(1);
+  EXPECT_EQ(Create().value()->Describe().roles(1).name(), "desk");
+  EXPECT_TRUE(FailsWith(Try("context: 'Hi' role: 'cook'"), kInvalid, "roles are pirate, desk"));
+  EXPECT_TRUE(FailsWith(Score("context: 'Hi' responses: 'a' role: 'cook'"), kInvalid, "cook"));
+}
+
 absl::StatusOr<v1::Config> LoadText(const std::string& text) {
   const std::filesystem::path file = std::filesystem::path(testing::TempDir()) / "mine.txtpb";
   std::ofstream(file) << text;
@@ -208,6 +269,14 @@ TEST(ConfigTest, AFileReplacesOnlyWhatItSets) {
   EXPECT_THAT(config.dialog().prompted().safe().bad(), Not(testing::IsEmpty()));
 }
 
+TEST(ConfigTest, AFilesRolesJoinOrReplaceThoseShipped) {
+  ASSERT_OK_AND_ASSIGN(const v1::Config config,
+                       LoadText("dialog { roles [{ name: 'cook' }, { name: 'Music' }] }"));
+  std::vector<std::string> names;
+  for (const v1::RoleConfig& role : config.dialog().roles()) names.push_back(role.name());
+  EXPECT_THAT(names, testing::ElementsAre("cook", "Music", "everest", "support"));
+}
+
 TEST(ConfigTest, AnErrorNamesTheFileTheLineAndTheField) {
   EXPECT_TRUE(FailsWith(LoadText("\nthreds: 2"), kInvalid, "mine.txtpb:2:"));
   EXPECT_TRUE(FailsWith(LoadText("\nthreds: 2"), kInvalid, "threds"));
@@ -221,6 +290,12 @@ TEST(ConfigTest, ABadSettingIsNamed) {
       {"repeat_share: 2", "dialog.repeat_share"},
       {"min_rating_mass: nan", "dialog.min_rating_mass"},
       {"prompted { specific { good: ' a' bad: ' a' } }", "dialog.prompted.specific"},
+      {"default_role: 'pirate'", "role \"pirate\" is unknown"},
+      {"roles { name: 'a b' }", "role \"a b\": name"},
+      {"roles { name: 'a' } roles { name: 'A' }", "defined twice"},
+      {"roles { name: 'a' opening { role: 'system' } }", "opening[0].role"},
+      {"roles { name: 'a' opening { role: 'user' } }", "opening must end"},
+      {"roles { name: 'a' weights { specific: nan } }", "weights.specific"},
       {"research { to_user: 'TS,' }", "dialog.research.to_toolset"},
       {"research { rewrite: '{message}' }", "dialog.research.rewrite"}};
   for (const auto& [changes, field] : cases) {

@@ -210,6 +210,8 @@ def test_results_of_other_settings_or_rows_are_refused(tiny, source, output, tmp
         (["--seed", 1], 'options.seed was "0" and is "1"'),
         (["--mode", "score"], 'mode was "respond"'),
         (["--system", "Be brief."], "system was"),
+        (["--role", "music"], 'default_role was "" and is "music"'),
+        (["--role", "pirate"], "roles are everest, music"),
     ]:
         assert_refused(lambda f=flags: batch(tiny, source, output, *f), output, cause)
     other = write_rows(tmp_path / "other.jsonl", turns(12))

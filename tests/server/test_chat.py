@@ -180,3 +180,16 @@ def test_editing_history_and_ctrl_c_on_a_terminal(service):
         terminal.enter("\x04", "\n")
         assert process.wait(PATIENCE) == 0
     assert service.histories()[-2:] == [["café", "CAFÉ", "café!"], ["new"]]
+
+
+def test_a_role_is_listed_chosen_by_name_and_cached_across_conversations():
+    with serve("--model", TINY, "--candidates", 1, "--max-tokens", 2, "--max-queries", 0) as server:
+        info = server.stub.GetModelInfo(messages.ModelInfoRequest())
+        assert [role.name for role in info.roles] == ["everest", "music"]
+        chat = ["chat", "--server", server.address, "--role"]
+        first = run_json(*chat, "music", "--once", "A")["usage"]
+        second = run_json(*chat, "music", "--once", "B")["usage"]
+        unknown = run(*chat, "pirate", "--once", "A")
+    assert first["cached_tokens"] == 0
+    assert second["cached_tokens"] >= second["prompt_tokens"] - 18 > 100  # Whole pages.
+    assert unknown.returncode == 1 and "roles are everest, music" in unknown.stderr

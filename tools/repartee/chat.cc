@@ -44,6 +44,7 @@ class Conversation {
     const v1::DialogConfig& flags = settings_.flags.dialog();
     history_.Clear();
     *history_.mutable_options() = flags.options();
+    if (flags.has_default_role()) history_.set_role(flags.default_role());
     if (flags.has_system_prompt()) AddMessage(history_, "system", flags.system_prompt());
     dropped_turns_ = 0;
   }
@@ -136,6 +137,7 @@ absl::Status ChatOnTerminal(Conversation& conversation, const Connection& connec
 
 absl::Status ChatCommand(const Settings& settings, const ChatArguments& arguments) {
   RETURN_IF_ERROR(CheckUtf8(settings.flags.dialog().system_prompt()));
+  RETURN_IF_ERROR(CheckUtf8(settings.flags.dialog().default_role()));
   ASSIGN_OR_RETURN(const Connection connection, Connect(arguments.server, settings.config));
   Note(Summary(connection.info));
   if (connection.info.discriminator() == v1::PROMPTED_UNCALIBRATED) Note(kPromptedWarning);

@@ -75,10 +75,16 @@ Flag SystemPrompt(v1::Config& to) {
           Text([&to](const std::string& text) { to.mutable_dialog()->set_system_prompt(text); })};
 }
 
+Flag Role(v1::Config& to) {
+  return {"--role", "NAME", "A part for the model to play, such as everest, music or support",
+          Text([&to](const std::string& text) { to.mutable_dialog()->set_default_role(text); })};
+}
+
 // What a request may set, and a server has defaults for.
 Flags TurnOptions(v1::Config& config) {
   v1::Options& to = *config.mutable_dialog()->mutable_options();
   return {SystemPrompt(config),
+          Role(config),
           {"--candidates", "N", "Replies to sample in each turn",
            Number(1, kMaxCandidates, [&to](int n) { to.set_candidates(n); })},
           {"--max-tokens", "N", "The longest reply",
@@ -195,7 +201,8 @@ Command Eval(Arguments& to) {
                   Number(uint64_t{0}, kMaxSeed, Into(eval.seed))},
                  {"--safety-threshold", "X", "Measure the filter here (default: the server's)",
                   Number(0.0, 1.0, Into(eval.safety_threshold))},
-                 SystemPrompt(to.settings.flags)},
+                 SystemPrompt(to.settings.flags),
+                 Role(to.settings.flags)},
                 Rows(to, eval.rows)}),
           [&to] { return EvalCommand(to.settings, to.eval, to.settings.json); }};
 }

@@ -1,4 +1,5 @@
 // Rows as calls to the gRPC service.
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -42,6 +43,7 @@ void AddSettings(const std::string& prefix, const Json& fields, Provenance& to) 
 std::string Unreported(const v1::Config& config, const v1::Config& flags) {
   v1::DialogConfig dialog = config.dialog();
   dialog.clear_options();
+  dialog.clear_default_role();
   if (flags.dialog().has_system_prompt()) dialog.clear_system_prompt();
   return dialog.SerializeAsString();
 }
@@ -54,6 +56,7 @@ class GrpcRowService final : public RowService {
   absl::Status Prepare(const Settings& settings, const RowArguments& arguments) {
     const v1::DialogConfig& flags = settings.flags.dialog();
     if (flags.has_system_prompt()) system_ = flags.system_prompt();
+    if (flags.has_default_role()) role_ = flags.default_role();
     v1::Options wanted = flags.options();
     if (!wanted.has_seed()) wanted.set_seed(connection_.info.defaults().seed());
     ASSIGN_OR_RETURN(options_, ResolveOptions(connection_.info.defaults(), wanted));
@@ -80,10 +83,12 @@ class GrpcRowService final : public RowService {
     provenance.device =
         absl::StrCat(connection_.info.device(), " x", connection_.info.tensor_parallel());
     provenance.safety_threshold = info["defaults"].value("safety_threshold", 0.0);
-    for (const char* name : {"device", "threads", "tensor_parallel", "version", "defaults"}) {
+    for (const char* name :
+         {"device", "threads", "tensor_parallel", "version", "defaults", "roles"}) {
       info.erase(name);
     }
     info["mode"] = mode_ == RowMode::kScore ? "score" : "respond";
+    if (role_) info["default_role"] = *role_;
     if (system_) info["system"] = Digest(*system_);
     ASSIGN_OR_RETURN(const v1::Config defaults, LoadConfig());
     const std::string config = Unreported(settings.config, settings.flags);
@@ -98,12 +103,21 @@ class GrpcRowService final : public RowService {
     return absl::OkStatus();
   }
 
+  bool HasRole() const {
+    const auto& roles = connection_.info.roles();
+    const auto chosen = [&](const auto& role) {
+      return absl::EqualsIgnoreCase(role.name(), *role_);
+    };
+    return role_.value_or("").empty() || std::any_of(roles.begin(), roles.end(), chosen);
+  }
+
   absl::Status RecordCheck() {
     v1::ScoreRequest request;
     SetConversation(TurnRow{.context = {"How are you?"}}, request);
     request.add_responses("Fine, thanks.");
     const auto reply = WhenAdmitted([&] { return connection_.client->Score(request); });
-    if (absl::IsInvalidArgument(reply.status())) return absl::OkStatus();  // Rows will say why.
+    // Rows will say why, but a wrong role would only fail every one of them.
+    if (absl::IsInvalidArgument(reply.status()) && HasRole()) return absl::OkStatus();
     RETURN_IF_ERROR(reply.status());
     for (const v1::ScoredResponse& result : reply->results()) {
       const v1::Scores& scores = result.scores();
@@ -120,6 +134,7 @@ class GrpcRowService final : public RowService {
       message.set_role(role);
       message.set_content(content);
     };
+    if (role_) request.set_role(*role_);
     const bool has_system =
         !row.messages.empty() && absl::EqualsIgnoreCase(row.messages.front().role, "system");
     if (system_ && !has_system) add("system", *system_);
@@ -144,6 +159,7 @@ class GrpcRowService final : public RowService {
     v1::RespondRequest request;
     SetConversation(row, request);
     *request.mutable_options() = options_;
+    request.mutable_options()->clear_weights();  // They are the server's, which a role may replace.
     request.mutable_options()->set_seed(SeededHash(options_.seed(), row.id) >> 32);
     RETURN_IF_ERROR(CheckSize(request));
     ASSIGN_OR_RETURN(const v1::Reply reply, connection_.client->Respond(request));
@@ -186,6 +202,7 @@ class GrpcRowService final : public RowService {
   Connection connection_;
   RowMode mode_;
   std::optional<std::string> system_;
+  std::optional<std::string> role_;
   v1::Options options_;
   Description description_;
 };
@@ -196,6 +213,7 @@ absl::StatusOr<std::unique_ptr<RowService>> ConnectRowService(const Settings& se
                                                               const RowArguments& arguments,
                                                               RowMode mode) {
   RETURN_IF_ERROR(Annotate("--system", CheckUtf8(settings.flags.dialog().system_prompt())));
+  RETURN_IF_ERROR(Annotate("--role", CheckUtf8(settings.flags.dialog().default_role())));
   ASSIGN_OR_RETURN(Connection connection, Connect(arguments.server, settings.config));
   Note(Summary(connection.info));
   if (connection.info.discriminator() == v1::PROMPTED_UNCALIBRATED) Note(kPromptedWarning);
