@@ -47,18 +47,18 @@ def test_a_row_reads_stored_keys_as_it_would_the_text(family, tmp_path):
     tokens = reference["tokens"].long().tolist()
     draws = random.Random(0)
     branches = [tokens[: draws.randrange(99)] + draws.choices(range(320), k=60) for _ in range(9)]
-    with KeyStore(tmp_path, decoder, 0, 2) as store:
+    with KeyStore(tmp_path, decoder, 2) as store:
         for text in [*branches, tokens[:100]]:
             store.add(text)
         assert store.pending <= 9 * 60 + 100
         store.compute()
         with pytest.raises(InputError, match="another run"):
-            KeyStore(tmp_path, decoder, 0, 2)
+            KeyStore(tmp_path, decoder, 2)
     # As a crash leaves it: the last node is half written.
     tree = next(tmp_path.glob("*.tree"))
     tree.write_bytes(tree.read_bytes()[:-3])
 
-    with KeyStore(tmp_path, decoder, 0, 2) as store:
+    with KeyStore(tmp_path, decoder, 2) as store:
         nodes = store.add(tokens[:-1])[None]
         assert store.pending == len(tokens) - 100
         store.compute()
@@ -67,6 +67,11 @@ def test_a_row_reads_stored_keys_as_it_would_the_text(family, tmp_path):
         last = decoder.embed(torch.tensor(tokens[-1:]))
         x = decoder.run(last, torch.tensor([len(tokens) - 1]), [block], 2)
     torch.testing.assert_close(decoder.logits(x)[0], reference["logits"][-1], atol=5e-3, rtol=0)
+
+    decoder.weights["layers.0.attention.value.weight"][3, 3] += 0.01
+    with KeyStore(tmp_path, decoder, 2) as store:
+        store.add(tokens)
+        assert store.pending == len(tokens)
 
 
 @pytest.mark.parametrize("name", ["chatml", "llama2", "llama3", "qwen3"])

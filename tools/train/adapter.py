@@ -78,7 +78,7 @@ class Run:
             checkpoint.folder, checkpoint.config, options.chat_format, options.system_prompt
         )
         decoder = Decoder(checkpoint.config, checkpoint.weights(options.device, self.depth))
-        self.store = KeyStore(loop.work_folder(options), decoder, checkpoint.checksum(), self.depth)
+        self.store = KeyStore(loop.work_folder(options), decoder, self.depth)
         torch.manual_seed(options.seed)
         self.adapter = Adapter(decoder, self.depth, options.rank, self.format.end_of_turn)
 
@@ -102,7 +102,7 @@ class Run:
             return functional.binary_cross_entropy_with_logits(logits, labels, weights)
 
         data = [(self.tokens(p.row), p.attribute, p.label, p.row.weight) for p in probes]
-        identity = (self.checkpoint.checksum(), self.depth, self.options.rank, list(groups), data)
+        identity = (self.store.name, self.options.rank, list(groups), data)
         batches = loop.plan_batches(list(groups.values()), self.options)
         loop.optimise(self.adapter.groups(), batches, loss_of, self.options, identity)
 

@@ -96,7 +96,9 @@ def read_config(path: Path) -> Config:
     from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
     parsed = AutoConfig.from_pretrained(path)
-    config = parsed.to_dict()
+    # Without what says how it was read, so that a moved checkpoint keeps its fingerprint.
+    noise = ("_name_or_path", "transformers_version")
+    config = {name: value for name, value in parsed.to_dict().items() if name not in noise}
     size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     rotary = config["rope_parameters"]
     if rotary["rope_type"] == "default":
@@ -106,6 +108,14 @@ def read_config(path: Path) -> Config:
     else:
         raise InputError(f"{path}: Repartee does not serve rope_type {rotary['rope_type']!r}")
     return config | {"head_dim": size, "rotary_frequencies": frequencies.tolist()}
+
+
+def fingerprint(config: Config, weights: Weights) -> int:
+    """Tells saved work from that of any other model, however slightly it was tuned."""
+    result = zlib.crc32(repr(sorted(config.items())).encode())
+    for name in sorted(weights):
+        result = zlib.crc32(weights[name].detach().cpu().numpy(), result)
+    return result
 
 
 class Checkpoint:

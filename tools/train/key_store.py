@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from tools.train.checkpoint import fingerprint
 from tools.train.decoder import Block, Decoder
 from tools.train.errors import InputError
 
@@ -26,11 +27,11 @@ ROOT = -1
 class KeyStore:
     """Holds its files locked until the end of its `with` block."""
 
-    def __init__(self, folder: Path, decoder: Decoder, checksum: int, depth: int) -> None:
+    def __init__(self, folder: Path, decoder: Decoder, depth: int) -> None:
         self._decoder = decoder
         self._shape = (depth, 2, decoder.config["num_key_value_heads"], decoder.config["head_dim"])
         folder.mkdir(parents=True, exist_ok=True)
-        stem = f"v{VERSION}-{checksum}-{depth}"
+        self.name = stem = f"v{VERSION}-{fingerprint(decoder.config, decoder.weights)}-{depth}"
         self._keys_path = folder / f"{stem}.keys"
         self._keys_file = self._keys_path.open("ab")
         try:

@@ -4,7 +4,6 @@ import argparse
 import itertools
 import json
 import shutil
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from tools.train import loop, new_model
-from tools.train.checkpoint import Checkpoint, Config, Weights, read_config, read_json
+from tools.train.checkpoint import Checkpoint, Config, Weights, fingerprint, read_config, read_json
 from tools.train.decoder import Decoder
 from tools.train.errors import InputError, run_command, warn
 from tools.train.native_examples import Example, ExampleMaker, cascade
@@ -81,15 +80,13 @@ def loss_of(decoder: Decoder, batch: list[Example]) -> Tensor:
 
 def train(decoder: Decoder, examples: Sequence[Example], options: argparse.Namespace) -> None:
     groups = []
-    fingerprint = 0
     for name, weight in sorted(decoder.weights.items()):
-        fingerprint = zlib.crc32(weight.cpu().numpy(), fingerprint)
         is_table = "embedding" in name or "relative_bias" in name
         decay = 0.05 if weight.dim() == 2 and not is_table else 0
         rate = TABLE_RATE if is_table else 1
         groups.append({"params": [weight.requires_grad_()], "lr": rate, "weight_decay": decay})
     batches = loop.plan_batches([[example] for example in examples], options)
-    identity = (decoder.config, fingerprint, examples)
+    identity = (fingerprint(decoder.config, decoder.weights), examples)
     loop.optimise(groups, batches, lambda batch: loss_of(decoder, batch), options, identity)
 
 
