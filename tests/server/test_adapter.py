@@ -127,6 +127,12 @@ def test_plan_counts_a_named_adapter(checkpoint):
     assert added * 2**30 == pytest.approx(4 * values)
 
 
+def test_the_shipped_adapter_has_the_default_models_shapes():
+    shipped = ROOT / "configs/adapters/smollm2-360m-instruct.safetensors"
+    assert shipped.stat().st_size <= 15e6
+    assert run_json("plan", "--model", "random:smollm2-360m", "--adapter", shipped)["fits"]
+
+
 def test_ranks_agree_and_attribute_order_is_kept(checkpoint, tmp_path):
     def scores(adapter, ranks=1):
         flags = ("--adapter", adapter, "--weights", "f32", "--tensor-parallel", ranks)
