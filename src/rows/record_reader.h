@@ -34,6 +34,7 @@ class RecordReader {
   // Unset at the end of the file, and after a failure.
   std::optional<Record> Next();
   absl::Status status() const;
+  int64_t bytes_read() const { return lines_.bytes_read(); }
 
  private:
   explicit RecordReader(const InputFile& input) : input_(input), lines_(input.path()) {}

@@ -1,5 +1,6 @@
 find_package(Boost REQUIRED)
-pkg_check_modules(toolset_libraries REQUIRED IMPORTED_TARGET GLOBAL libcmark re2 sqlite3 udunits)
+pkg_check_modules(toolset_libraries REQUIRED IMPORTED_TARGET GLOBAL
+  libcmark libxml-2.0 re2 sqlite3 udunits)
 
 repartee_library(toolset
   SOURCES
@@ -13,12 +14,13 @@ repartee_library(toolset
     calculator/units.cc
     index_builder.cc
     retrieval/database.cc
+    retrieval/html_reader.cc
     retrieval/index_format.cc
-    retrieval/json_lines_reader.cc
     retrieval/markdown_reader.cc
     retrieval/passage.cc
     retrieval/readers.cc
     retrieval/retrieval.cc
+    retrieval/row_reader.cc
     retrieval/snippet.cc
     retrieval/sources.cc
     toolset.cc

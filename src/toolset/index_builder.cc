@@ -82,23 +82,21 @@ absl::StatusOr<int64_t> AddSources(Database& index, const Sources& sources,
     RETURN_IF_ERROR(add_source.Start({path.native(), file.fingerprint}).status());
     const int64_t source = index.LastRowId();
     const int64_t bytes_before = progress.bytes_read;
-    LineReader lines(path);
+    retrieval::Reading reading = file.reading;
     const auto report = [&] {
-      progress.bytes_read = bytes_before + lines.bytes_read();
+      progress.bytes_read = bytes_before + reading.bytes_read;
       if (on_progress) on_progress(progress);
     };
     retrieval::PassageSplitter splitter([&](const retrieval::Passage& p) {
       RETURN_IF_ERROR(add_passage.Start({source, p.id, p.title, p.url, p.text}).status());
       ++progress.passages;
-      if (bytes_before + lines.bytes_read() >= progress.bytes_read + kBytesBetweenReports) report();
+      if (bytes_before + reading.bytes_read >= progress.bytes_read + kBytesBetweenReports) report();
       return add_words.Start({index.LastRowId(), p.title, p.text}).status();
     });
-    progress.file = file.path;
-    absl::Status status = file.reader(lines, file.labels, splitter);
-    status.Update(lines.status());
-    if (status.ok()) status = splitter.EndSection();
-    if (!status.ok())
-      return Annotate(absl::StrCat(file.path.string(), ":", lines.line_number()), status);
+    progress.file = reading.path;
+    RETURN_IF_ERROR(file.reader(reading, splitter));
+    RETURN_IF_ERROR(splitter.EndSection());
+    reading.bytes_read = file.bytes;
     report();
   }
   return progress.passages;

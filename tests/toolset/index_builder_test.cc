@@ -29,11 +29,13 @@ TEST_F(IndexBuilder, ReadsJsonLinesAsPeopleSaveThem) {
 TEST_F(IndexBuilder, NamesTheFileAndLineOfABadRow) {
   const std::pair<std::string, std::string> cases[] = {
       {R"({"text": "cut)", "not valid JSON"},
-      {R"({"body": "x"})", "the row has no \"text\""},
+      {R"({"words": "x"})", "the row has none of text, content"},
+      {"{\"text\": \"\xe9\"}", "the row is not valid UTF-8"},
       {R"({"text": ["x"]})", "\"text\" must be a string"},
       {R"({"text": "x", "TEXT": "y"})", "\"text\" is given twice"},
       {R"([{"text": "x"}])", "each line must hold one JSON object"},
-      {R"({"x": )" + std::string(100'000, '['), "the row is nested too deeply"},
+      {R"({"x": )" + std::string(100'000, '[') + std::string(100'000, ']') + "}",
+       "the row is nested too deeply"},
       {std::string("{\0", 2), "found a NUL byte"}};
   for (const auto& [row, cause] : cases) {
     EXPECT_TRUE(FailsWith(Build(Write("rows.jsonl", "{\"text\":\"fine\"}\n\n" + row + "\n")),
@@ -54,6 +56,58 @@ TEST_F(IndexBuilder, SplitsMarkdownAtHeadings) {
   EXPECT_THAT(Find("kettle"), ElementsAre("Tea: Brewing|guide/tea.md|Boil water & wait. # kettle"));
   EXPECT_THAT(Find("beans"), ElementsAre("Coffee|guide/tea.md|Roasted beans"));
   EXPECT_THAT(Find("hidden"), IsEmpty());
+}
+
+TEST_F(IndexBuilder, ReadsTablesAsPeopleSaveThem) {
+  Write("faq.CSV",
+        "\xef\xbb\xbfOur questions;;\r\n\r\n Question ;Answer;Link\r\n;;\r\n"
+        "Fruit?;\"An apple; or a\r\n\"\"pear\"\"\";https://example.com/1\r\nUnanswered?;;\r\n");
+  Write("rows.tsv", "id\ttext\n7\tbanana, split\n");
+  const fs::path budget = Write("budget.csv", "id,cost\ncherry,3\n");
+  ASSERT_OK_AND_ASSIGN(const IndexSummary summary, Build(docs_));
+  EXPECT_EQ(summary.passages_total, 2);
+  EXPECT_THAT(Find("apple"), ElementsAre("Fruit?|https://example.com/1|An apple; or a \"pear\""));
+  EXPECT_THAT(Find("banana"), ElementsAre("rows|rows.tsv|banana, split"));
+  EXPECT_THAT(summary.skipped, ElementsAre(budget));
+  EXPECT_TRUE(FailsWith(Build(budget), StatusCode::kInvalidArgument, "text, content"));
+  EXPECT_TRUE(FailsWith(Build(Write("bad.csv", "title,text\nA,b\nA,b,c\n")),
+                        StatusCode::kInvalidArgument, "bad.csv:3: the row has 3 cells"));
+}
+
+TEST_F(IndexBuilder, ReadsWhatAPageShows) {
+  Write("shop.HTM", R"(<!DOCTYPE html><!-- saved from url=(0024)https://example.com/shop -->
+      <TITLE>Tea &amp; more</TITLE><style>p { unseen: 0 }</style>
+      <script>if (a < b) write("<p>unseen</p></div> unseen")</script>
+      <nav><ul><li>unseen<li><a href=x>unseen</a></ul></nav>
+      <h1>Tea</h1><p>A <b>h</b><i>ot</i> <b>café</b> drink.<p>Two&nbsp;cups<br>a day<!-- unseen -->
+      <h2><div>Prices</div></h2><table><tr><td>Oolong<td>3 &euro;<tr><td>Tin<td>10<sup>2</sup></table>
+      <div hidden>Folded</div>)");
+  Write("shop_files/frame.html", "unseen");
+  Write("shop.html", "");
+  ASSERT_OK(Build(docs_));
+  EXPECT_THAT(Find("drink"),
+              ElementsAre("Tea & more|https://example.com/shop|A hot café drink. Two cups a day"));
+  EXPECT_THAT(
+      Find("oolong"),
+      ElementsAre("Tea & more: Prices|https://example.com/shop|Oolong | 3 € Tin | 10^2 Folded"));
+  EXPECT_THAT(Find("unseen"), IsEmpty());
+}
+
+TEST_F(IndexBuilder, ReadsAPageInItsEncodingAndRefusesOneTooDeep) {
+  Write("word.html",
+        "<meta http-equiv=Content-Type content='text/html; charset=windows-1252'>"
+        "<link rel=canonical href=https://example.com/w><p>apple \x93n\xe9\x94");
+  Write("converted.html", "\xef\xbb\xbf<meta charset=iso-8859-1><p>banana né");
+  std::string wide = "\xff\xfe";
+  for (const char c : std::string("<html><meta charset=utf-8><p>cherry n\xe9")) wide += {c, '\0'};
+  Write("wide.html", wide);
+  ASSERT_OK(Build(docs_));
+  EXPECT_THAT(Find("apple"), ElementsAre("word|https://example.com/w|apple “né”"));
+  EXPECT_THAT(Find("banana"), ElementsAre("converted|converted.html|banana né"));
+  EXPECT_THAT(Find("cherry"), ElementsAre("wide|wide.html|cherry né"));
+  std::string deep;
+  for (int i = 0; i < 100'000; ++i) deep += "<div>";
+  EXPECT_TRUE(FailsWith(Build(Write("deep.html", deep)), StatusCode::kOutOfRange, "deep.html"));
 }
 
 TEST(PassageSplitter, KeepsEveryWordInPassagesOfBoundedSize) {

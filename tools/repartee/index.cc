@@ -31,8 +31,8 @@ absl::Status IndexCommand(const Settings& settings, const IndexArguments& argume
     return PrintJson(report);
   }
   if (!summary.skipped.empty()) {
-    Note(absl::StrCat("Files of other kinds were skipped: ", summary.skipped.size(), ", such as ",
-                      summary.skipped.front().string()));
+    Note(absl::StrCat("Skipped, as not of a kind that is read: ", summary.skipped.size(),
+                      ", such as ", summary.skipped.front().string()));
   }
   Print(absl::StrFormat("%s: passages %d (%d added); files read %d, unchanged %d, removed %d",
                         arguments.output.string(), summary.passages_total, summary.passages_added,

@@ -11,8 +11,6 @@
 namespace repartee::retrieval {
 namespace {
 
-constexpr size_t kMaxFileBytes = 16 << 20;  // cmark holds the whole document in memory.
-
 // Removes a YAML header from `text` and returns the title in it, if any.
 std::string TakeFrontMatter(std::string& text) {
   static const LazyRE2 kHeader = {R"(\s*--- *\n([\w-]+:(?s:.*?)\n)--- *\n)"};
@@ -42,9 +40,9 @@ std::string VisibleText(cmark_node* node) {
 }
 
 // Each heading starts a section, titled "Document: Heading".
-absl::Status AddDocument(cmark_node* root, std::string title, const SourceLabels& labels,
+absl::Status AddDocument(cmark_node* root, std::string title, const Reading& file,
                          PassageSplitter& out) {
-  RETURN_IF_ERROR(out.StartSection("", title.empty() ? labels.title : title, labels.url));
+  RETURN_IF_ERROR(out.StartSection("", title.empty() ? file.title : title, file.url));
   const std::unique_ptr<cmark_iter, decltype(&cmark_iter_free)> walk(cmark_iter_new(root),
                                                                      cmark_iter_free);
   std::string block;
@@ -56,9 +54,9 @@ absl::Status AddDocument(cmark_node* root, std::string title, const SourceLabels
     if (type == CMARK_NODE_HEADING && leaving) {
       const bool top = cmark_node_get_heading_level(node) == 1;
       if (top) title = TruncateUtf8(block, PassageSplitter::kMaxTitleBytes);
-      const std::string& document = title.empty() ? labels.title : title;
+      const std::string& document = title.empty() ? file.title : title;
       RETURN_IF_ERROR(
-          out.StartSection("", top ? document : absl::StrCat(document, ": ", block), labels.url));
+          out.StartSection("", top ? document : absl::StrCat(document, ": ", block), file.url));
       block.clear();
     } else if ((type == CMARK_NODE_PARAGRAPH && leaving) || type == CMARK_NODE_CODE_BLOCK ||
                type == CMARK_NODE_HTML_BLOCK) {
@@ -72,19 +70,17 @@ absl::Status AddDocument(cmark_node* root, std::string title, const SourceLabels
 
 }  // namespace
 
-absl::Status ReadMarkdown(LineReader& lines, const SourceLabels& labels, PassageSplitter& out) {
+absl::Status ReadMarkdown(Reading& file, PassageSplitter& out) {
+  RETURN_IF_ERROR(CheckDocumentSize(file));
   std::string text;
-  for (std::string line; lines.Next(line);) {
+  RETURN_IF_ERROR(ForEachLine(file, [&](const std::string& line) {
     absl::StrAppend(&text, RepairUtf8(line), "\n");
-    if (text.size() > kMaxFileBytes) {
-      return absl::OutOfRangeError(
-          absl::StrCat("a Markdown file may hold ", kMaxFileBytes >> 20, " MiB; split this one"));
-    }
-  }
+    return absl::OkStatus();
+  }));
   std::string title = TakeFrontMatter(text);
   const std::unique_ptr<cmark_node, decltype(&cmark_node_free)> root(
       cmark_parse_document(text.data(), text.size(), CMARK_OPT_DEFAULT), cmark_node_free);
-  return AddDocument(root.get(), std::move(title), labels, out);
+  return AddDocument(root.get(), std::move(title), file, out);
 }
 
 }  // namespace repartee::retrieval

@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "src/base/status.h"
+#include "src/rows/line_reader.h"
 #include "src/text/utf8.h"
 
 namespace repartee::retrieval {
@@ -12,18 +13,38 @@ constexpr struct {
   const char* ending;
   Reader reader;
 } kKinds[] = {
-    {".jsonl", ReadJsonLines},   {".ndjson", ReadJsonLines}, {".md", ReadMarkdown},
-    {".markdown", ReadMarkdown}, {".txt", ReadPlainText},    {".text", ReadPlainText},
+    {".csv", ReadRows},      {".tsv", ReadRows},       {".jsonl", ReadRows},
+    {".ndjson", ReadRows},   {".html", ReadHtml},      {".htm", ReadHtml},
+    {".xhtml", ReadHtml},    {".md", ReadMarkdown},    {".markdown", ReadMarkdown},
+    {".txt", ReadPlainText}, {".text", ReadPlainText},
 };
 
 }  // namespace
 
-absl::Status ReadPlainText(LineReader& lines, const SourceLabels& labels, PassageSplitter& out) {
-  RETURN_IF_ERROR(out.StartSection("", labels.title, labels.url));
-  for (std::string line; lines.Next(line);) {
-    RETURN_IF_ERROR(TrimLeadingSpace(line).empty() ? out.EndParagraph() : out.AddText(line));
+absl::Status ForEachLine(Reading& file, absl::FunctionRef<absl::Status(const std::string&)> take) {
+  LineReader lines(file.path);
+  absl::Status status;
+  for (std::string line; status.ok() && lines.Next(line);) {
+    file.bytes_read = lines.bytes_read();
+    status = take(line);
   }
-  return absl::OkStatus();
+  status.Update(lines.status());
+  return Annotate(absl::StrCat(file.path.string(), ":", lines.line_number()), status);
+}
+
+absl::Status CheckDocumentSize(const Reading& file) {
+  std::error_code unreadable;  // Reading it will say why.
+  const uintmax_t bytes = std::filesystem::file_size(file.path, unreadable);
+  if (unreadable || bytes <= kMaxDocumentBytes) return absl::OkStatus();
+  return absl::OutOfRangeError(absl::StrCat(file.path.string(), ": a file of this kind may hold ",
+                                            kMaxDocumentBytes >> 20, " MiB; split this one"));
+}
+
+absl::Status ReadPlainText(Reading& file, PassageSplitter& out) {
+  RETURN_IF_ERROR(out.StartSection("", file.title, file.url));
+  return ForEachLine(file, [&](const std::string& line) {
+    return TrimLeadingSpace(line).empty() ? out.EndParagraph() : out.AddText(line);
+  });
 }
 
 Reader FindReader(const std::filesystem::path& file) {

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <fstream>
 
+#include "src/base/files.h"
 #include "src/base/status.h"
 
 namespace repartee::retrieval {
@@ -18,7 +19,7 @@ absl::Status CannotRead(int error, const fs::path& path) {
 // `url` is relative, so that a citation tells clients nothing about the server's folders.
 absl::Status AddFile(const fs::path& path, const fs::path& absolute, const fs::path& url,
                      Sources& sources) {
-  SourceFile file{path, FindReader(path), {path.stem().string(), url.string()}};
+  SourceFile file{{path, path.stem().string(), url.string()}, FindReader(path)};
   std::ifstream stream(path, std::ios::binary);
   // If another standard library hashes differently, files are only read again.
   size_t hash = 0;
@@ -33,6 +34,13 @@ absl::Status AddFile(const fs::path& path, const fs::path& absolute, const fs::p
   return absl::OkStatus();
 }
 
+// A browser saves "Page.html" with its frames and advertisements in "Page_files".
+bool IsPartOfPage(const fs::path& folder) {
+  if (!folder.native().ends_with("_files")) return false;
+  const std::string page = folder.native().substr(0, folder.native().rfind('_'));
+  return Exists(page + ".html") || Exists(page + ".htm");
+}
+
 absl::Status AddFolder(const fs::path& folder, const fs::path& absolute, const fs::path& url,
                        const fs::path& output, Sources& sources) {
   std::error_code error;
@@ -42,9 +50,9 @@ absl::Status AddFolder(const fs::path& folder, const fs::path& absolute, const f
     const fs::path name = path.filename();
     if (name.string().starts_with('.') || absolute / name == output) continue;
     std::error_code dangling;
-    if (entry->is_directory(dangling) && !entry->is_symlink(dangling)) {
+    if (entry->is_directory(dangling) && !entry->is_symlink(dangling) && !IsPartOfPage(path)) {
       RETURN_IF_ERROR(AddFolder(path, absolute / name, url / name, output, sources));
-    } else if (entry->is_regular_file(dangling) && FindReader(path)) {
+    } else if (entry->is_regular_file(dangling) && FindReader(path) && !IsTableWithoutText(path)) {
       RETURN_IF_ERROR(AddFile(path, absolute / name, url / name, sources));
     } else {
       sources.skipped.push_back(path);

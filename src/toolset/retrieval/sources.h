@@ -12,9 +12,8 @@
 namespace repartee::retrieval {
 
 struct SourceFile {
-  std::filesystem::path path;  // As the user would name it.
+  Reading reading;
   Reader reader;
-  SourceLabels labels;
   int64_t bytes = 0;
   int64_t fingerprint = 0;  // Changes with the contents.
 };
@@ -26,8 +25,8 @@ struct Sources {
 };
 
 // Lists the files named and those under the folders named, leaving out hidden ones and `output`.
-// A named file of an unknown kind is an error. One found in a folder is skipped, as is a link to
-// a folder.
+// A named file of an unknown kind is an error. One found in a folder is skipped, as are a table
+// without text, a link to a folder, and the folder of parts beside a saved web page.
 absl::StatusOr<Sources> FindSources(std::span<const std::filesystem::path> names,
                                     const std::filesystem::path& output);
 
