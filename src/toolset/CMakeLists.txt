@@ -5,6 +5,8 @@ pkg_check_modules(toolset_libraries REQUIRED IMPORTED_TARGET GLOBAL
 repartee_library(toolset
   SOURCES
     calculator/calculator.cc
+    calculator/calendar.cc
+    calculator/dates.cc
     calculator/expression.cc
     calculator/functions.cc
     calculator/lexer.cc

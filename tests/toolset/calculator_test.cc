@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "src/text/utf8.h"
+#include "src/toolset/calculator/dates.h"
 #include "tests/status_matchers.h"
 
 namespace repartee {
@@ -152,6 +153,66 @@ TEST(Calculator, HasUnits) {
                  {"2 years in days", "730 days"}});
 }
 
+// It is Thursday, 28 March 2024, at 23:30 in London, three days before the clocks change there.
+void ExpectDates(std::initializer_list<std::pair<const char*, const char*>> cases) {
+  absl::TimeZone london;
+  ASSERT_TRUE(absl::LoadTimeZone("Europe/London", &london));
+  for (const auto& [query, expected] : cases) {
+    const auto answer =
+        calculator::AnswerDateQuestion(query, absl::FromUnixSeconds(1711668600), london);
+    EXPECT_EQ(answer.value_or(std::string(answer.status().message())), expected) << query;
+  }
+}
+
+// Expected values are those of Python's datetime and zoneinfo.
+TEST(Calculator, TellsTheTime) {
+  ExpectDates({{"What time is it?", "23:30 GMT on Thursday"},
+               {"what’s the time in Tokyo right now", "08:30 JST on Friday"},
+               {"current time in India", "05:00 IST on Friday"},
+               {"What is today's date?", "Thursday, 28 March 2024"},
+               {"what day is it in Sydney", "Friday, 29 March 2024"},
+               {"what year is it", "2024"},
+               {"3pm New York time in Paris", "20:00 CET on Thursday"},
+               {"72 hours from now", "00:30 BST on Monday"},
+               {"9:30 + 1.5 hours", "11:00"},
+               {"3 hours and 15 minutes after 10 p.m.", "01:15, 1 day later"},
+               {"hours between 9am and 5:30pm", "8 hours and 30 minutes"},
+               {"how long until midnight", "30 minutes"},
+               {"hours until tomorrow", "0 hours"},
+               {"25:00 + 1 hour", "there is no such time of day"}});
+  EXPECT_THAT(Ask("what year is it"), testing::MatchesRegex("2[0-9]{3}"));
+}
+
+TEST(Calculator, CountsDays) {
+  ExpectDates({{"What day of the week was July 4th, 1776?", "Thursday, 4 July 1776"},
+               {"tomorrow", "Friday, 29 March 2024"},
+               {"what date is next Thursday", "Thursday, 4 April 2024"},
+               {"2024-01-31 + 1 month", "Thursday, 29 February 2024"},
+               {"2024-11-15 - 30 days", "Wednesday, 16 October 2024"},
+               {"What day will it be in three weeks?", "Thursday, 18 April 2024"},
+               {"1,000 days before 25/12/2024", "Thursday, 31 March 2022"},
+               {"a year ago", "Tuesday, 28 March 2023"},
+               {"2024-11-15 - 2024-01-01", "319 days"},
+               {"How many days are there between 1 Mar 2024 and 1 Feb 2024?", "29 days"},
+               {"days from Dec 20 to Jan 5", "16 days"},
+               {"how many days until Christmas", "272 days"},
+               {"days since christmas", "94 days"},
+               {"weeks until 12/25/2024", "38 weeks and 6 days"},
+               {"years since 20 July 1969", "54 years and 252 days"},
+               {"how old is someone born on 29 March 2000", "23 years"},
+               {"days in February 1900", "28 days"},
+               {"is 2000 a leap year", "yes"},
+               {"30 February 2024 + 1 day", "there is no such date"},
+               {"today + 9000 years", "the year is not from 1 to 9999"},
+               {"days since 01/02/2024",
+                "01/02/2024 could have the day or the month first; name the month"}});
+  for (const char* query :
+       {"time in a bottle", "days in paris", "28 days later", "day of the dead",
+        "2 hours + 0.5 minutes", "10 - 3", "how many days in a year", "2 years in days"}) {
+    ExpectDates({{query, ""}});
+  }
+}
+
 TEST(Calculator, LeavesOtherQueriesAlone) {
   for (const char* query : {"How old is Rafael Nadal?", "hello in French", "", "?", "C++", "*",
                             "50 cent", "12 bar", "2024-11-15", "12/25/2024", "555-0100", "2x + 3",
@@ -205,9 +266,10 @@ TEST(Calculator, AgreesWithMachineIntegers) {
 
 TEST(Calculator, SurvivesRandomQueriesFromManyThreads) {
   const std::vector<std::string> pieces = {
-      "0",    "1", "7",    "2.5",   "1e900", "1,250",   "+",    "-",       "*",   "/",
-      "//",   "^", "%",    "!",     "(",     ")",       ",",    " ",       " kg", " °F",
-      " in ", "$", " pi ", " sqrt", " max(", " round(", " tan", " floor(", "\xc3"};
+      "0",       "1",    "7",     "2.5",   "1e900", "1,250", "+",          "-",       "*",
+      "/",       "//",   "^",     "%",     "!",     "(",     ")",          ",",       " ",
+      " kg",     " °F",  " in ",  "$",     " pi ",  " sqrt", " max(",      " round(", " tan",
+      " floor(", "\xc3", "today", " days", " ago",  "9:30",  "days until "};
   std::vector<std::jthread> threads(4);
   for (int seed = 0; seed < 4; ++seed) {
     threads[seed] = std::jthread([&pieces, seed] {

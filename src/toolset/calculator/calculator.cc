@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "src/base/status.h"
+#include "src/toolset/calculator/dates.h"
 #include "src/toolset/calculator/expression.h"
 #include "src/toolset/calculator/phrasing.h"
 
@@ -28,6 +30,9 @@ absl::StatusOr<std::vector<ToolResult>> Calculator::Query(std::string_view query
   if (query.size() > kMaxQueryBytes) {
     return absl::OutOfRangeError(absl::StrCat("the query is over ", kMaxQueryBytes, " bytes long"));
   }
+  ASSIGN_OR_RETURN(const std::string date,
+                   calculator::AnswerDateQuestion(query, absl::Now(), absl::LocalTimeZone()));
+  if (!date.empty()) return std::vector<ToolResult>{{.tool = name(), .text = date}};
   ASSIGN_OR_RETURN(const auto lexemes, calculator::Lex(calculator::ToNotation(std::string(query))));
   if (!AsksForAnswer(lexemes)) return std::vector<ToolResult>();
   ASSIGN_OR_RETURN(const calculator::Quantity answer, calculator::Evaluate(lexemes));
