@@ -39,6 +39,7 @@ foreach(module
     proto
     src/dialog
     src/server
+    src/remote_tools
     tools/bench
     tools/repartee)
   add_subdirectory(${module})

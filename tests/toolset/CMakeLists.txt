@@ -1,4 +1,5 @@
 repartee_test(toolset_test
   SOURCES calculator_test.cc index_builder_test.cc retrieval_test.cc
   DEPS repartee_toolset)
+repartee_pytest(remote_tools_test test_remote_tools.py)
 repartee_pytest(scripts_test test_scripts.py)

@@ -40,6 +40,11 @@ Flag Docs(v1::Config& to) {
           Text([&to](const std::string& text) { to.set_docs(text); })};
 }
 
+Flag Searxng(v1::Config& to) {
+  return {"--searxng", "URL", "Search the web too, through this SearXNG instance",
+          Text([&to](const std::string& text) { to.mutable_searxng()->set_url(text); })};
+}
+
 Flag AdapterFile(v1::Config& to) {
   return {"--adapter", "FILE", "Trained discriminators, or none (default: the model's own, if any)",
           Text([&to](const std::string& text) { to.set_adapter(text); })};
@@ -65,6 +70,7 @@ Flags Hardware(v1::Config& to) {
 
 Flags Prompting(v1::Config& to) {
   return {Docs(to),
+          Searxng(to),
           AdapterFile(to),
           {"--chat-format", "NAME", "Turn markers, for a model whose template is not recognised",
            Text([&to](const std::string& text) { to.set_chat_format(text); })}};
@@ -225,6 +231,7 @@ Command Query(Arguments& to) {
           Join({{{"QUERY", "TEXT", "The query; several words are joined by spaces",
                   Text([&to](const std::string& text) { to.query.push_back(text); })},
                  Docs(to.settings.flags),
+                 Searxng(to.settings.flags),
                  ConfigFile(to),
                  Json(to)}}),
           [&to] { return ToolCommand(to.settings, absl::StrJoin(to.query, " ")); }};

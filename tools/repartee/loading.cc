@@ -130,7 +130,7 @@ absl::StatusOr<ServedModel> LoadServedModel(const v1::Config& config) {
   if (const std::optional<AdapterInfo>& adapter = model.runtime->info().adapter) {
     parts.adapter_safety_threshold = adapter->safety_threshold;
   }
-  ASSIGN_OR_RETURN(model.dialog, Dialog::Create(config.dialog(), parts));
+  ASSIGN_OR_RETURN(model.dialog, Dialog::Create(DialogConfigOf(config), parts));
   model.info = Describe(config, model.runtime->info());
   model.info.MergeFrom(model.dialog->Describe());
   return model;

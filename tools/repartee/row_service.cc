@@ -14,6 +14,7 @@
 #include "tools/repartee/connection.h"
 #include "tools/repartee/console.h"
 #include "tools/repartee/row_commands.h"
+#include "tools/repartee/toolset_loading.h"
 
 namespace repartee {
 namespace {
@@ -41,7 +42,7 @@ void AddSettings(const std::string& prefix, const Json& fields, Provenance& to) 
 
 // What a config decides and ModelInfo does not tell.
 std::string Unreported(const v1::Config& config, const v1::Config& flags) {
-  v1::DialogConfig dialog = config.dialog();
+  v1::DialogConfig dialog = DialogConfigOf(config);
   dialog.clear_options();
   dialog.clear_default_role();
   if (flags.dialog().has_system_prompt()) dialog.clear_system_prompt();
@@ -98,6 +99,7 @@ class GrpcRowService final : public RowService {
     } else {
       ASSIGN_OR_RETURN(info["options"], FieldsOf(options_));
       info["docs"] = RepairUtf8(settings.config.docs());
+      info["searxng"] = settings.config.searxng().url();
     }
     AddSettings("", info, provenance);
     return absl::OkStatus();

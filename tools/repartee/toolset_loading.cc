@@ -2,18 +2,66 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "src/base/status.h"
+#include "src/remote_tools/remote_tool.h"
+#include "src/text/utf8.h"
 #include "src/toolset/calculator/calculator.h"
 #include "src/toolset/retrieval/retrieval.h"
 
 namespace repartee {
+namespace {
+
+template <typename ToolConfig>
+absl::StatusOr<RemoteTool::Timeout> TimeoutOf(const ToolConfig& config) {
+  const double seconds = config.has_timeout_seconds() ? config.timeout_seconds() : 5;
+  if (seconds >= 0.001 && seconds <= 600)
+    return RemoteTool::Timeout(static_cast<int>(seconds * 1000));
+  return absl::InvalidArgumentError("timeout_seconds must be from 0.001 to 600");
+}
+
+absl::Status AddOwnTool(const v1::RemoteToolConfig& config, Toolset::Tools& tools) {
+  const std::string& name = config.name();
+  if (name.empty() || !IsValidUtf8(name) || config.address().empty()) {
+    return absl::InvalidArgumentError("a tool needs a name and an address");
+  }
+  if (config.address().starts_with("http://") || config.address().starts_with("https://")) {
+    return absl::InvalidArgumentError("address must be HOST:PORT, not a URL");
+  }
+  ASSIGN_OR_RETURN(const RemoteTool::Timeout timeout, TimeoutOf(config));
+  tools.push_back(GrpcTool(name, config.address(), timeout));
+  return absl::OkStatus();
+}
+
+absl::Status AddSearxng(const v1::SearxngConfig& config, Toolset::Tools& tools) {
+  if (config.url().empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const RemoteTool::Timeout timeout, TimeoutOf(config));
+  ASSIGN_OR_RETURN(tools.emplace_back(), SearxngTool(config.url(), timeout));
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Toolset>> ToolsetOf(const v1::Config& config) {
   Toolset::Tools tools = {std::make_shared<Calculator>()};
+  // Before retrieval, which has a passage for almost any query.
+  for (int i = 0; i < config.remote_tools_size(); ++i) {
+    RETURN_IF_ERROR(
+        Annotate(absl::StrCat("remote_tools[", i, "]"), AddOwnTool(config.remote_tools(i), tools)));
+  }
   if (!config.docs().empty()) {
     ASSIGN_OR_RETURN(tools.emplace_back(), Retrieval::Create({.index = config.docs()}));
   }
+  RETURN_IF_ERROR(Annotate("searxng", AddSearxng(config.searxng(), tools)));
   return std::make_unique<Toolset>(std::move(tools));
+}
+
+v1::DialogConfig DialogConfigOf(const v1::Config& config) {
+  v1::DialogConfig dialog = config.dialog();
+  for (const v1::RemoteToolConfig& tool : config.remote_tools()) {
+    dialog.mutable_research()->mutable_examples()->MergeFrom(tool.examples());
+  }
+  return dialog;
 }
 
 }  // namespace repartee

@@ -12,4 +12,7 @@ namespace repartee {
 // names it.
 absl::StatusOr<std::unique_ptr<Toolset>> ToolsetOf(const v1::Config& config);
 
+// `config.dialog`, with the examples of the operator's tools among its own.
+v1::DialogConfig DialogConfigOf(const v1::Config& config);
+
 }  // namespace repartee

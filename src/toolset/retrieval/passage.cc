@@ -11,7 +11,6 @@
 namespace repartee::retrieval {
 namespace {
 
-constexpr size_t kMaxLabelBytes = 4096;  // For an id or a URL, which is useless once cut.
 // A paragraph shorter than this, such as a heading, stays with the next however long that is.
 constexpr size_t kMinBytes = 100;
 

@@ -34,6 +34,7 @@ class PassageSplitter {
   static constexpr size_t kJoinedBytes = 600;
   static constexpr size_t kMaxBytes = 2000;
   static constexpr size_t kMaxTitleBytes = 200;
+  static constexpr size_t kMaxLabelBytes = 4096;  // For an id or a URL, which is useless once cut.
 
   explicit PassageSplitter(PassageSink sink) : sink_(std::move(sink)) {}
 

@@ -44,6 +44,10 @@ std::string AnyWordOf(std::string_view query) {
 
 }  // namespace
 
+absl::Status Retrieval::QueryTooLong() {
+  return absl::OutOfRangeError(absl::StrCat("the query is over ", kMaxQueryBytes, " bytes long"));
+}
+
 absl::StatusOr<std::unique_ptr<Retrieval>> Retrieval::Create(const RetrievalOptions& options) {
   if (options.max_passages < 1 || options.max_snippet_bytes < 1) {
     return absl::InvalidArgumentError("max_passages and max_snippet_bytes must be positive");
@@ -54,9 +58,7 @@ absl::StatusOr<std::unique_ptr<Retrieval>> Retrieval::Create(const RetrievalOpti
 
 absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query,
                                                          const std::stop_token& /*stop*/) const {
-  if (query.size() > kMaxQueryBytes) {
-    return absl::OutOfRangeError(absl::StrCat("the query is over ", kMaxQueryBytes, " bytes long"));
-  }
+  if (query.size() > kMaxQueryBytes) return QueryTooLong();
   std::vector<ToolResult> results;
   const std::string words = AnyWordOf(query);
   if (words.empty()) return results;

@@ -20,6 +20,7 @@ struct RetrievalOptions {
 class Retrieval : public Tool {
  public:
   static constexpr size_t kMaxQueryBytes = 4000;
+  static absl::Status QueryTooLong();
 
   static absl::StatusOr<std::unique_ptr<Retrieval>> Create(const RetrievalOptions& options);
 
