@@ -20,6 +20,7 @@ repartee_library(toolset
     retrieval/index_format.cc
     retrieval/markdown_reader.cc
     retrieval/passage.cc
+    retrieval/ranking.cc
     retrieval/readers.cc
     retrieval/retrieval.cc
     retrieval/row_reader.cc

@@ -1,7 +1,11 @@
+#include <cmath>
+#include <random>
 #include <thread>
 
 #include "src/text/utf8.h"
 #include "src/toolset/calculator/calculator.h"
+#include "src/toolset/retrieval/index_format.h"
+#include "src/toolset/retrieval/ranking.h"
 #include "src/toolset/toolset.h"
 #include "tests/toolset/index_fixture.h"
 
@@ -38,6 +42,35 @@ TEST_F(Retrieving, MatchesAnyWordByItsStem) {
   EXPECT_THAT(Search("cafe"), ElementsAre(Titled("Café")));
   EXPECT_THAT(Search("the who"), ElementsAre(Titled("Café")));
   EXPECT_THAT(Search("what is the giraffe"), IsEmpty());
+}
+
+TEST_F(Retrieving, RanksAsFts5Does) {
+  std::mt19937 random(1);
+  const auto words = [&](size_t count, const std::string& separator) {
+    std::string text;
+    while (count-- > 0) {
+      const int rank = std::exp((random() % 1000) / 160.0);  // Zipf's law.
+      text += "w" + std::to_string(rank) + (count > 0 ? separator : "");
+    }
+    return text;
+  };
+  for (const int rows : {300, 700}) {  // The second replaces the first.
+    std::string table = "title,text\n";
+    for (int i = 0; i < rows; ++i)
+      table += words(1 + random() % 3, " ") + "," + words(1 + random() % 300, " ") + "\n";
+    ASSERT_OK(Build(Write("random.csv", table)));
+  }
+  for (int trial = 0; trial < 100; ++trial) {
+    ASSERT_OK_AND_ASSIGN(retrieval::Database index, retrieval::OpenIndex(index_));
+    const std::string query = words(1 + trial % 6, " OR ");
+    ASSERT_OK_AND_ASSIGN(
+        retrieval::Statement row,
+        index.Prepare("SELECT rowid FROM search(?) ORDER BY bm25(search, 2, 1), rowid LIMIT 5"));
+    std::vector<int64_t> expected;
+    for (auto more = row.Start({query}); more.value(); more = row.NextRow())
+      expected.push_back(row.Integer(0));
+    ASSERT_EQ(retrieval::RankPassages(index, {query, 5}).value(), expected) << query;
+  }
 }
 
 TEST_F(Retrieving, TakesQuerySyntaxAsText) {

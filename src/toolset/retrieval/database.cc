@@ -1,8 +1,5 @@
 #include "src/toolset/retrieval/database.h"
 
-#include <sqlite3.h>
-
-#include "absl/time/clock.h"
 #include "src/base/status.h"
 
 namespace repartee::retrieval {
@@ -13,8 +10,6 @@ absl::Status LastError(sqlite3* database) {
   switch (sqlite3_errcode(database)) {
     case SQLITE_CANTOPEN:
       return absl::ErrnoToStatus(sqlite3_system_errno(database), "cannot open the index");
-    case SQLITE_INTERRUPT:
-      return absl::DeadlineExceededError("the search took too long");
     case SQLITE_NOTADB:
       return absl::InvalidArgumentError(message);
     case SQLITE_CORRUPT:
@@ -99,13 +94,17 @@ absl::StatusOr<int64_t> Database::SelectInteger(const std::string& sql) {
 
 int64_t Database::LastRowId() const { return sqlite3_last_insert_rowid(handle_.get()); }
 
-void Database::SetDeadline(absl::Time deadline) {
-  constexpr int kInstructionsBetweenChecks = 10'000;
-  deadline_ = std::make_unique<absl::Time>(deadline);
-  const auto is_late = [](void* time) -> int {
-    return absl::Now() > *static_cast<absl::Time*>(time);
-  };
-  sqlite3_progress_handler(handle_.get(), kInstructionsBetweenChecks, is_late, deadline_.get());
+absl::Status Database::AddSearchFunction(const char* name, fts5_extension_function function,
+                                         void* data) {
+  fts5_api* api = nullptr;
+  ASSIGN_OR_RETURN(Statement statement, Prepare("SELECT fts5(?)"));
+  sqlite3_bind_pointer(statement.handle_.get(), 1, static_cast<void*>(&api), "fts5_api_ptr",
+                       nullptr);
+  RETURN_IF_ERROR(statement.NextRow().status());
+  if (api != nullptr && api->xCreateFunction(api, name, data, function, nullptr) == SQLITE_OK) {
+    return absl::OkStatus();
+  }
+  return absl::InternalError("cannot extend SQLite's FTS5");
 }
 
 }  // namespace repartee::retrieval

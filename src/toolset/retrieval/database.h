@@ -1,6 +1,8 @@
 // A thin owner of SQLite's handles. Neither class is thread-safe.
 #pragma once
 
+#include <sqlite3.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -10,10 +12,6 @@
 #include <variant>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
-
-struct sqlite3;
-struct sqlite3_stmt;
 
 namespace repartee::retrieval {
 
@@ -50,13 +48,12 @@ class Database {
   absl::StatusOr<int64_t> SelectInteger(const std::string& sql);
   int64_t LastRowId() const;
 
-  // Statements still running at `deadline` fail with DEADLINE_EXCEEDED.
-  void SetDeadline(absl::Time deadline);
+  // An auxiliary function of FTS5. `data` must outlive the statements that call it.
+  absl::Status AddSearchFunction(const char* name, fts5_extension_function function, void* data);
 
  private:
   explicit Database(sqlite3* handle);
 
-  std::unique_ptr<absl::Time> deadline_;  // On the heap, since SQLite keeps its address.
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 

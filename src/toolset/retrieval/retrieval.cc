@@ -12,21 +12,22 @@
 #include "src/text/utf8.h"
 #include "src/toolset/retrieval/index_format.h"
 #include "src/toolset/retrieval/passage.h"
+#include "src/toolset/retrieval/ranking.h"
 #include "src/toolset/retrieval/snippet.h"
 
 namespace repartee {
 namespace {
 
-// A word in the title counts as two in the text.
-constexpr char kRank[] =
-    "SELECT rowid FROM search WHERE search MATCH ?1 ORDER BY bm25(search, 2, 1), rowid LIMIT ?2";
+// Every passage that has one of them is held in memory.
+constexpr size_t kMaxWords = 32;
+
 constexpr char kFetch[] =
     "SELECT highlight(search, 1, char(?3), char(?4)), search.title, url "
     "FROM search JOIN passages ON passages.id = search.rowid "
     "WHERE search MATCH ?1 AND search.rowid = ?2";
 
-// An FTS5 expression for any of the query's words. Each is quoted, so none acts as syntax.
-std::string AnyWordOf(std::string_view query) {
+// Each is quoted, so that none acts as FTS5's syntax.
+std::set<std::string> WordsOf(std::string_view query) {
   static const LazyRE2 kWord = {R"(([\pL\pN\pM]+))"};
   // These match most passages, which is slow and says nothing. Alone they may be a name.
   static const LazyRE2 kFiller = {
@@ -36,10 +37,10 @@ std::string AnyWordOf(std::string_view query) {
   std::set<std::string> words;
   std::set<std::string> fillers;
   re2::StringPiece rest = text;
-  for (std::string word; RE2::FindAndConsume(&rest, *kWord, &word);) {
+  for (std::string word; words.size() < kMaxWords && RE2::FindAndConsume(&rest, *kWord, &word);) {
     (RE2::FullMatch(word, *kFiller) ? fillers : words).insert('"' + word + '"');
   }
-  return absl::StrJoin(words.empty() ? fillers : words, " OR ");
+  return words.empty() ? fillers : words;
 }
 
 }  // namespace
@@ -57,20 +58,25 @@ absl::StatusOr<std::unique_ptr<Retrieval>> Retrieval::Create(const RetrievalOpti
 }
 
 absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query,
-                                                         const std::stop_token& /*stop*/) const {
+                                                         const std::stop_token& stop) const {
   if (query.size() > kMaxQueryBytes) return QueryTooLong();
   std::vector<ToolResult> results;
-  const std::string words = AnyWordOf(query);
+  const std::set<std::string> words = WordsOf(query);
   if (words.empty()) return results;
+  retrieval::Wanted wanted{.any_word = absl::StrJoin(words, " OR "),
+                           .count = options_.max_passages};
+  wanted.check = [&stop, deadline = absl::Now() + options_.time_limit] {
+    if (stop.stop_requested()) return absl::CancelledError("the call was cancelled");
+    return absl::Now() < deadline ? absl::OkStatus()
+                                  : absl::DeadlineExceededError("the search took too long");
+  };
 
   ASSIGN_OR_RETURN(retrieval::Database database, retrieval::OpenIndex(options_.index));
-  database.SetDeadline(absl::Now() + options_.time_limit);
-  ASSIGN_OR_RETURN(retrieval::Statement rank, database.Prepare(kRank));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> passages, retrieval::RankPassages(database, wanted));
   ASSIGN_OR_RETURN(retrieval::Statement fetch, database.Prepare(kFetch));
-  ASSIGN_OR_RETURN(bool found, rank.Start({words, options_.max_passages}));
-  while (found) {
+  for (const int64_t passage : passages) {
     RETURN_IF_ERROR(
-        fetch.Start({words, rank.Integer(0), retrieval::kMatchStart, retrieval::kMatchEnd})
+        fetch.Start({wanted.any_word, passage, retrieval::kMatchStart, retrieval::kMatchEnd})
             .status());
     // Cleaned again, because another program may have written the file.
     results.push_back({.tool = name(),
@@ -78,7 +84,6 @@ absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query,
                            RepairUtf8(fetch.Text(0)), options_.max_snippet_bytes)),
                        .title = retrieval::CleanText(fetch.Text(1)),
                        .url = retrieval::CleanText(fetch.Text(2))});
-    ASSIGN_OR_RETURN(found, rank.NextRow());
   }
   return results;
 }
