@@ -16,6 +16,9 @@ if(REPARTEE_SANITIZE)
 endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
 
-# The build folder has an installation's layout, so programs find their configs the same way.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/repartee)
+# The build folder has an installation's layout, so programs find their files the same way.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/repartee/manual)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/repartee/configs SYMBOLIC)
+foreach(part README.md docs)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${part} ${PROJECT_BINARY_DIR}/share/repartee/manual/${part} SYMBOLIC)
+endforeach()

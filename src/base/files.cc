@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
+#include "src/base/share_folder.h"
 
 namespace repartee {
 
@@ -27,9 +28,7 @@ bool Exists(const std::filesystem::path& path) {
 
 std::filesystem::path ConfigsFolder() {
   if (const char* folder = std::getenv("REPARTEE_CONFIGS")) return folder;
-  std::error_code ignored;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  return program.parent_path().parent_path() / "share/repartee/configs";
+  return ShareFolder() / "configs";
 }
 
 }  // namespace repartee

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "src/base/draft_file.h"
+#include "src/base/files.h"
 #include "src/base/status.h"
 #include "src/toolset/retrieval/index_format.h"
 #include "src/toolset/retrieval/sources.h"
@@ -144,6 +145,24 @@ absl::StatusOr<IndexSummary> BuildIndex(
   RETURN_IF_ERROR(index.Execute("COMMIT"));
   RETURN_IF_ERROR(draft->Publish());
   return summary;
+}
+
+absl::StatusOr<std::string> BuildIndexImage(const fs::path& folder,
+                                            const std::vector<std::string>& parts) {
+  std::vector<fs::path> names;
+  for (const std::string& part : parts) {
+    if (Exists(folder / part)) names.push_back(folder / part);
+  }
+  ASSIGN_OR_RETURN(Sources sources, retrieval::FindSources(names, {}));
+  for (auto& [path, file] : sources.files)
+    file.reading.url = file.reading.path.lexically_relative(folder);
+  ASSIGN_OR_RETURN(Database index, Database::OpenTemporary());
+  RETURN_IF_ERROR(index.Execute("BEGIN"));
+  RETURN_IF_ERROR(retrieval::CreateTables(index));
+  ASSIGN_OR_RETURN(const int64_t passages, AddSources(index, sources, nullptr));
+  RETURN_IF_ERROR(index.Execute("COMMIT"));
+  if (passages == 0) return std::string();
+  return index.Image();
 }
 
 }  // namespace repartee

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -34,5 +35,10 @@ struct IndexSummary {
 absl::StatusOr<IndexSummary> BuildIndex(
     std::span<const std::filesystem::path> sources, const std::filesystem::path& output,
     const std::function<void(const IndexProgress&)>& on_progress = nullptr);
+
+// An index in memory of the `parts` of `folder` that exist, cited by their paths within it. Empty
+// if they hold no text.
+absl::StatusOr<std::string> BuildIndexImage(const std::filesystem::path& folder,
+                                            const std::vector<std::string>& parts);
 
 }  // namespace repartee

@@ -91,6 +91,17 @@ def test_tool():
     assert run_json("tool", "1/0")["errors"][0].startswith("calculator: ")
 
 
+def test_the_manual_is_searched_by_default_and_answers_only_questions_about_it(tmp_path):
+    for query, page in [
+        ("How do I update an index?", "docs/retrieval.md"),
+        ("Which tokenizers does Repartee read?", "docs/tokenizers.md"),
+    ]:
+        assert run_json("tool", query, cwd=tmp_path)["results"][0]["url"] == page
+        assert run_json("tool", query, "--docs", "none")["results"] == []
+    for query in ["What is the capital of France?", "Mount Everest", "python", "best car model"]:
+        assert run_json("tool", query) == {"results": [], "errors": []}
+
+
 def test_index_then_retrieve(tmp_path):
     passage = {"id": "1", "title": "K2", "url": "https://example.com/k2", "text": "A \x1b[2J peak"}
     (tmp_path / "peaks.jsonl").write_text(json.dumps(passage) + "\n")

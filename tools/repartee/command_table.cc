@@ -36,7 +36,7 @@ Flag Model(v1::Config& to) {
 }
 
 Flag Docs(v1::Config& to) {
-  return {"--docs", "FILE", "A retrieval index, from `repartee index`",
+  return {"--docs", "FILE", "An index from `repartee index`, or none (default: Repartee's manual)",
           Text([&to](const std::string& text) { to.set_docs(text); })};
 }
 

@@ -34,8 +34,8 @@ absl::Status ToolCommand(const Settings& settings, const std::string& query) {
   }
   for (const absl::Status& failure : reply.failures) Note(std::string(failure.message()));
   if (reply.results.empty() && reply.failures.empty()) {
-    Note(settings.config.docs().empty() ? "No result. Retrieval needs an index: see --docs."
-                                        : "No result.");
+    Note(settings.config.docs() == "manual" ? "No result. To search your own documents, see --docs."
+                                            : "No result.");
   }
   return absl::OkStatus();
 }

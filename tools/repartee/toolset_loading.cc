@@ -2,11 +2,14 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "src/base/share_folder.h"
 #include "src/base/status.h"
 #include "src/remote_tools/remote_tool.h"
 #include "src/text/utf8.h"
 #include "src/toolset/calculator/calculator.h"
+#include "src/toolset/index_builder.h"
 #include "src/toolset/retrieval/retrieval.h"
 
 namespace repartee {
@@ -33,6 +36,19 @@ absl::Status AddOwnTool(const v1::RemoteToolConfig& config, Toolset::Tools& tool
   return absl::OkStatus();
 }
 
+absl::Status AddDocs(const std::string& docs, Toolset::Tools& tools) {
+  if (docs.empty() || absl::EqualsIgnoreCase(docs, "none")) return absl::OkStatus();
+  RetrievalOptions options{.index = docs};
+  if (absl::EqualsIgnoreCase(docs, "manual")) {
+    ASSIGN_OR_RETURN(options.image,
+                     BuildIndexImage(ShareFolder() / "manual", {"README.md", "docs"}));
+    if (options.image.empty()) return absl::OkStatus();  // The program was copied without it.
+    options.subject = "repartee";
+  }
+  ASSIGN_OR_RETURN(tools.emplace_back(), Retrieval::Create(options));
+  return absl::OkStatus();
+}
+
 absl::Status AddSearxng(const v1::SearxngConfig& config, Toolset::Tools& tools) {
   if (config.url().empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const RemoteTool::Timeout timeout, TimeoutOf(config));
@@ -49,9 +65,7 @@ absl::StatusOr<std::unique_ptr<Toolset>> ToolsetOf(const v1::Config& config) {
     RETURN_IF_ERROR(
         Annotate(absl::StrCat("remote_tools[", i, "]"), AddOwnTool(config.remote_tools(i), tools)));
   }
-  if (!config.docs().empty()) {
-    ASSIGN_OR_RETURN(tools.emplace_back(), Retrieval::Create({.index = config.docs()}));
-  }
+  RETURN_IF_ERROR(AddDocs(config.docs(), tools));
   RETURN_IF_ERROR(Annotate("searxng", AddSearxng(config.searxng(), tools)));
   return std::make_unique<Toolset>(std::move(tools));
 }

@@ -73,6 +73,23 @@ absl::StatusOr<Database> Database::OpenTemporary() {
   return database;
 }
 
+absl::StatusOr<Database> Database::OpenImage(const std::string& image) {
+  ASSIGN_OR_RETURN(Database database, OpenTemporary());
+  auto* bytes = reinterpret_cast<unsigned char*>(const_cast<char*>(image.data()));
+  const int code = sqlite3_deserialize(database.handle_.get(), "main", bytes, image.size(),
+                                       image.size(), SQLITE_DESERIALIZE_READONLY);
+  if (code != SQLITE_OK) return LastError(database.handle_.get());
+  return database;
+}
+
+absl::StatusOr<std::string> Database::Image() const {
+  sqlite3_int64 size = 0;
+  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(
+      sqlite3_serialize(handle_.get(), "main", &size, 0), sqlite3_free);
+  if (!bytes) return absl::ResourceExhaustedError("cannot copy the index to memory");
+  return std::string(reinterpret_cast<const char*>(bytes.get()), size);
+}
+
 absl::Status Database::Execute(const std::string& script) {
   const int code = sqlite3_exec(handle_.get(), script.c_str(), nullptr, nullptr, nullptr);
   return code == SQLITE_OK ? absl::OkStatus() : LastError(handle_.get());

@@ -42,6 +42,10 @@ class Database {
   static absl::StatusOr<Database> Open(const std::filesystem::path& path, Mode mode);
   // Private and empty. What outgrows SQLite's page cache goes to a file that has no name.
   static absl::StatusOr<Database> OpenTemporary();
+  // To read only. `image` is what Image returned, and must outlive the database.
+  static absl::StatusOr<Database> OpenImage(const std::string& image);
+
+  absl::StatusOr<std::string> Image() const;  // The bytes that its file would hold.
 
   absl::Status Execute(const std::string& script);
   absl::StatusOr<Statement> Prepare(const std::string& sql);

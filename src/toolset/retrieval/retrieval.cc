@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -43,6 +44,27 @@ std::set<std::string> WordsOf(std::string_view query) {
   return words.empty() ? fillers : words;
 }
 
+// Has no words for a query that nothing should answer.
+retrieval::Wanted WantedBy(std::string_view query, const RetrievalOptions& options) {
+  std::set<std::string> words = WordsOf(query);
+  retrieval::Wanted wanted{.count = options.max_passages};
+  const std::string subject = '"' + options.subject + '"';
+  if (words.contains(subject)) {
+    if (words.size() > 1) words.erase(subject);  // Every passage is about it, and few say so.
+    wanted.min_words = (words.size() + 1) / 2;
+  } else if (!options.subject.empty()) {
+    wanted.min_words = std::max<int>(words.size(), 2);
+    wanted.min_title_words = 1;
+  }
+  wanted.any_word = absl::StrJoin(words, " OR ");
+  return wanted;
+}
+
+absl::StatusOr<retrieval::Database> Open(const RetrievalOptions& options) {
+  return options.image.empty() ? retrieval::OpenIndex(options.index)
+                               : retrieval::Database::OpenImage(options.image);
+}
+
 }  // namespace
 
 absl::Status Retrieval::QueryTooLong() {
@@ -53,7 +75,7 @@ absl::StatusOr<std::unique_ptr<Retrieval>> Retrieval::Create(const RetrievalOpti
   if (options.max_passages < 1 || options.max_snippet_bytes < 1) {
     return absl::InvalidArgumentError("max_passages and max_snippet_bytes must be positive");
   }
-  RETURN_IF_ERROR(retrieval::OpenIndex(options.index).status());
+  RETURN_IF_ERROR(Open(options).status());
   return std::unique_ptr<Retrieval>(new Retrieval(options));
 }
 
@@ -61,17 +83,15 @@ absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query,
                                                          const std::stop_token& stop) const {
   if (query.size() > kMaxQueryBytes) return QueryTooLong();
   std::vector<ToolResult> results;
-  const std::set<std::string> words = WordsOf(query);
-  if (words.empty()) return results;
-  retrieval::Wanted wanted{.any_word = absl::StrJoin(words, " OR "),
-                           .count = options_.max_passages};
+  retrieval::Wanted wanted = WantedBy(query, options_);
+  if (wanted.any_word.empty()) return results;
   wanted.check = [&stop, deadline = absl::Now() + options_.time_limit] {
     if (stop.stop_requested()) return absl::CancelledError("the call was cancelled");
     return absl::Now() < deadline ? absl::OkStatus()
                                   : absl::DeadlineExceededError("the search took too long");
   };
 
-  ASSIGN_OR_RETURN(retrieval::Database database, retrieval::OpenIndex(options_.index));
+  ASSIGN_OR_RETURN(retrieval::Database database, Open(options_));
   ASSIGN_OR_RETURN(const std::vector<int64_t> passages, retrieval::RankPassages(database, wanted));
   ASSIGN_OR_RETURN(retrieval::Statement fetch, database.Prepare(kFetch));
   for (const int64_t passage : passages) {

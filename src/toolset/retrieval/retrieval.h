@@ -13,6 +13,10 @@ struct RetrievalOptions {
   int max_passages = 5;
   int max_snippet_bytes = 600;
   absl::Duration time_limit = absl::Seconds(5);
+  std::string image;  // From BuildIndexImage. If there is one, it stands for `index`.
+  // A name in lower case, for an index that most queries have nothing to do with. One that does not
+  // hold the name then gets only passages that are plainly about it.
+  std::string subject;
 };
 
 // Ranks an index's passages by BM25 over the stems of any of the query's words. Each query opens
