@@ -1,6 +1,6 @@
 find_package(Boost REQUIRED)
-pkg_check_modules(toolset_libraries REQUIRED IMPORTED_TARGET GLOBAL
-  libcmark libxml-2.0 re2 sqlite3 udunits)
+pkg_check_modules(toolset_libraries REQUIRED IMPORTED_TARGET GLOBAL libcmark re2 sqlite3 udunits)
+pkg_check_modules(libxml REQUIRED IMPORTED_TARGET GLOBAL libxml-2.0)
 
 repartee_library(toolset
   SOURCES
@@ -29,3 +29,4 @@ repartee_library(toolset
     toolset.cc
   DEPS repartee_base repartee_rows repartee_utf8 absl::cleanup absl::time Boost::headers
     nlohmann_json::nlohmann_json PkgConfig::toolset_libraries)
+target_link_libraries(repartee_toolset PRIVATE PkgConfig::libxml)

@@ -94,7 +94,7 @@ def test_tool():
 def test_the_manual_is_searched_by_default_and_answers_only_questions_about_it(tmp_path):
     for query, page in [
         ("How do I update an index?", "docs/retrieval.md"),
-        ("Which tokenizers does Repartee read?", "docs/tokenizers.md"),
+        ("What is Repartee?", "README.md"),
     ]:
         assert run_json("tool", query, cwd=tmp_path)["results"][0]["url"] == page
         assert run_json("tool", query, "--docs", "none")["results"] == []

@@ -217,7 +217,7 @@ constexpr struct {
      "(?: is| now| right now| today)*(?: in (.+?))?(?: now| right now| today)?",
      Today},
     {"(today|tomorrow|yesterday)(?:'s date)?", Weekday},
-    {"(?:day|date|day of week|weekday)(?: is| was| will| did| does| of| for| on)?(?: it)?(?: be)? "
+    {"(?:day of week|day|date|weekday)(?: is| was| will| did| does| of| for| on)?(?: it)?(?: be)? "
      "(.+?)(?: on| be| fall on)?",
      Weekday},
     {R"((?:time is )?(\d[\d:]* ?(?:[ap]\.?m\.?)?|noon|midnight) (?:in )?(.+?)(?: time)? (?:in|to) (.+?)(?: time)?)",

@@ -27,6 +27,8 @@ constexpr char kFetch[] =
     "FROM search JOIN passages ON passages.id = search.rowid "
     "WHERE search MATCH ?1 AND search.rowid = ?2";
 
+std::string Quoted(const std::string& word) { return '"' + word + '"'; }
+
 // Each is quoted, so that none acts as FTS5's syntax.
 std::set<std::string> WordsOf(std::string_view query) {
   static const LazyRE2 kWord = {R"(([\pL\pN\pM]+))"};
@@ -39,7 +41,7 @@ std::set<std::string> WordsOf(std::string_view query) {
   std::set<std::string> fillers;
   re2::StringPiece rest = text;
   for (std::string word; words.size() < kMaxWords && RE2::FindAndConsume(&rest, *kWord, &word);) {
-    (RE2::FullMatch(word, *kFiller) ? fillers : words).insert('"' + word + '"');
+    (RE2::FullMatch(word, *kFiller) ? fillers : words).insert(Quoted(word));
   }
   return words.empty() ? fillers : words;
 }
@@ -48,12 +50,12 @@ std::set<std::string> WordsOf(std::string_view query) {
 retrieval::Wanted WantedBy(std::string_view query, const RetrievalOptions& options) {
   std::set<std::string> words = WordsOf(query);
   retrieval::Wanted wanted{.count = options.max_passages};
-  const std::string subject = '"' + options.subject + '"';
+  const std::string subject = Quoted(options.subject);
   if (words.contains(subject)) {
     if (words.size() > 1) words.erase(subject);  // Every passage is about it, and few say so.
-    wanted.min_words = (words.size() + 1) / 2;
+    wanted.min_words = words.size() / 2 + 1;
   } else if (!options.subject.empty()) {
-    wanted.min_words = std::max<int>(words.size(), 2);
+    wanted.min_words = std::max<int>(words.size() - words.size() / 4, 2);
     wanted.min_title_words = 1;
   }
   wanted.any_word = absl::StrJoin(words, " OR ");
@@ -92,12 +94,15 @@ absl::StatusOr<std::vector<ToolResult>> Retrieval::Query(std::string_view query,
   };
 
   ASSIGN_OR_RETURN(retrieval::Database database, Open(options_));
-  ASSIGN_OR_RETURN(const std::vector<int64_t> passages, retrieval::RankPassages(database, wanted));
+  std::vector<int64_t> passages = {1};  // The opening says what the subject is.
+  if (wanted.any_word != Quoted(options_.subject)) {
+    ASSIGN_OR_RETURN(passages, retrieval::RankPassages(database, wanted));
+  }
   ASSIGN_OR_RETURN(retrieval::Statement fetch, database.Prepare(kFetch));
   for (const int64_t passage : passages) {
-    RETURN_IF_ERROR(
-        fetch.Start({wanted.any_word, passage, retrieval::kMatchStart, retrieval::kMatchEnd})
-            .status());
+    ASSIGN_OR_RETURN(const bool found, fetch.Start({wanted.any_word, passage,
+                                                    retrieval::kMatchStart, retrieval::kMatchEnd}));
+    if (!found) continue;
     // Cleaned again, because another program may have written the file.
     results.push_back({.tool = name(),
                        .text = retrieval::CleanText(retrieval::ChooseSnippet(
