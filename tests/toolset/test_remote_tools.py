@@ -93,7 +93,9 @@ def trickle(handler):
 
 
 def test_the_manuals_own_tool_answers(tmp_path):
-    [code] = re.findall(r"```python\n(.*?)\nserver = ", (ROOT / "docs/remote-tools.md").read_text(), re.S)
+    [code] = re.findall(
+        r"```python\n(.*?)\nserver = ", (ROOT / "docs/remote-tools.md").read_text(), re.S
+    )
     scope = {"tool_pb2": tool_messages, "tool_pb2_grpc": tool_services}
     exec(re.sub("from repartee.*", "", code), scope)
     with own_tool(scope["Stock"]()) as tool:

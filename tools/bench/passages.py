@@ -39,7 +39,9 @@ def generate(real: list[dict[str, Any]], count: int, path: Path) -> None:
         for start in range(0, count, BLOCK):
             size = min(BLOCK, count - start)
             rows = zip(
-                draw(title_words, (size, TITLE_WORDS)), draw(common, (size, TEXT_WORDS)), strict=True
+                draw(title_words, (size, TITLE_WORDS)),
+                draw(common, (size, TEXT_WORDS)),
+                strict=True,
             )
             for title, text in rows:
                 file.write(f'{{"title": "{" ".join(title)}", "text": "{" ".join(text)}"}}\n')
