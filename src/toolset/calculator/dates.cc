@@ -107,7 +107,7 @@ Answer Shifted(const Question& asked, const std::string& start, const std::strin
   RETURN_IF_ERROR(clock.status());
   const absl::Time time = absl::UnixEpoch() + *clock + duration;
   const int64_t days = absl::ToCivilDay(time, absl::UTCTimeZone()) - CivilDay();
-  const std::string text = absl::FormatTime("%H:%M", time, absl::UTCTimeZone());
+  std::string text = absl::FormatTime("%H:%M", time, absl::UTCTimeZone());
   if (days == 0) return text;
   return absl::StrCat(text, ", ", Count(std::abs(days), "day"), days > 0 ? " later" : " earlier");
 }
