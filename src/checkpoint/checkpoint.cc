@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kRandomPrefix = "random:";
 
-absl::StatusOr<Checkpoint> FindShape(const std::string& name) {
+absl::StatusOr<Checkpoint> FindShape(const std::string& name, Stacks stacks) {
   const fs::path folder = ConfigsFolder() / "shapes";
   std::set<std::string> known;
   std::error_code ignored;
@@ -30,19 +30,21 @@ absl::StatusOr<Checkpoint> FindShape(const std::string& name) {
                                             folder.string(),
                                             ", which has: ", absl::StrJoin(known, ", ")));
   }
-  return ReadConfig(folder / (name + ".json"));
+  return ReadConfig(folder / (name + ".json"), stacks);
 }
 
-absl::StatusOr<Checkpoint> ReadFolder(const fs::path& folder) {
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadConfig(folder / "config.json"));
+absl::StatusOr<Checkpoint> ReadFolder(const fs::path& folder, Stacks stacks) {
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadConfig(folder / "config.json", stacks));
   checkpoint.folder = folder;
   return checkpoint;
 }
 
-absl::StatusOr<Checkpoint> Find(const std::string& model, CheckpointFiles files) {
-  if (model.starts_with(kRandomPrefix)) return FindShape(model.substr(kRandomPrefix.size()));
+absl::StatusOr<Checkpoint> Find(const std::string& model, CheckpointFiles files, Stacks stacks,
+                                const std::stop_token& stop) {
+  if (model.starts_with(kRandomPrefix))
+    return FindShape(model.substr(kRandomPrefix.size()), stacks);
   std::error_code ignored;
-  if (fs::is_directory(model, ignored)) return ReadFolder(model);
+  if (fs::is_directory(model, ignored)) return ReadFolder(model, stacks);
   if (Exists(model)) {
     return absl::InvalidArgumentError(
         absl::StrCat(model, " is a file; name the folder that holds config.json and the weights"));
@@ -52,16 +54,23 @@ absl::StatusOr<Checkpoint> Find(const std::string& model, CheckpointFiles files)
         "the model \"", model, "\" is not a folder, a Hugging Face id or random:NAME"));
   }
   // The config comes first, so that the weights of a model that cannot run are never fetched.
-  ASSIGN_OR_RETURN(const fs::path snapshot, FetchSnapshot(model));
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadFolder(snapshot));
-  if (files == CheckpointFiles::kAll) RETURN_IF_ERROR(FetchWeights(model, snapshot));
+  ASSIGN_OR_RETURN(const fs::path snapshot, FetchSnapshot(model, stop));
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadFolder(snapshot, stacks));
+  if (files == CheckpointFiles::kAll) RETURN_IF_ERROR(FetchWeights(model, snapshot, stop));
   return checkpoint;
 }
 
 }  // namespace
 
 absl::StatusOr<Checkpoint> FindCheckpoint(std::string_view model, CheckpointFiles files) {
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, Find(std::string(model), files));
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, Find(std::string(model), files, Stacks::kDecoder, {}));
+  checkpoint.name = model;
+  return checkpoint;
+}
+
+absl::StatusOr<Checkpoint> FindEncoderDecoder(std::string_view model, const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, Find(std::string(model), CheckpointFiles::kAll,
+                                               Stacks::kEncoderAndDecoder, stop));
   checkpoint.name = model;
   return checkpoint;
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,10 @@ enum class CheckpointFiles { kAll, kWithoutWeights };
 // shows its progress on standard error. Reads no tensor.
 absl::StatusOr<Checkpoint> FindCheckpoint(std::string_view model,
                                           CheckpointFiles files = CheckpointFiles::kAll);
+
+// The same for a T5 model. `stop` ends a download.
+absl::StatusOr<Checkpoint> FindEncoderDecoder(std::string_view model,
+                                              const std::stop_token& stop = {});
 
 // Checks the name, type and shape of every tensor against the config. Values are read on demand.
 absl::StatusOr<std::unique_ptr<WeightSource>> OpenWeights(const Checkpoint& checkpoint);

@@ -25,6 +25,8 @@ constexpr int kMaxFeedForward = 1 << 20;
 constexpr int kMaxVocabulary = 1 << 22;
 constexpr int kMaxWindow = 1 << 24;
 constexpr int kMaxBiasDistance = 1 << 14;
+// What T5 was trained on. Its positions are relative, so nothing in a config limits them.
+constexpr int kT5Window = 512;
 
 struct NamedPart {
   Part part;
@@ -62,6 +64,30 @@ constexpr NamedPart kLlamaNames[] = {
     {Part::kGate, "model.layers.#.mlp.gate_proj"},
     {Part::kUp, "model.layers.#.mlp.up_proj"},
     {Part::kDown, "model.layers.#.mlp.down_proj"},
+};
+
+// With @ for the stack, and $ for the place of the feed-forward in its layers.
+constexpr NamedPart kT5Names[] = {
+    {Part::kEmbedding, "shared"},
+    {Part::kEncoderNorm, "encoder.final_layer_norm"},
+    {Part::kFinalNorm, "decoder.final_layer_norm"},
+    {Part::kHead, "lm_head"},
+    {Part::kAttentionNorm, "@.block.#.layer.0.layer_norm"},
+    {Part::kQuery, "@.block.#.layer.0.SelfAttention.q"},
+    {Part::kKey, "@.block.#.layer.0.SelfAttention.k"},
+    {Part::kValue, "@.block.#.layer.0.SelfAttention.v"},
+    {Part::kRelativeBias, "@.block.#.layer.0.SelfAttention.relative_attention_bias"},
+    {Part::kAttentionOutput, "@.block.#.layer.0.SelfAttention.o"},
+    {Part::kCrossNorm, "@.block.#.layer.1.layer_norm"},
+    {Part::kCrossQuery, "@.block.#.layer.1.EncDecAttention.q"},
+    {Part::kCrossKey, "@.block.#.layer.1.EncDecAttention.k"},
+    {Part::kCrossValue, "@.block.#.layer.1.EncDecAttention.v"},
+    {Part::kCrossOutput, "@.block.#.layer.1.EncDecAttention.o"},
+    {Part::kFeedForwardNorm, "@.block.#.layer.$.layer_norm"},
+    {Part::kGate, "@.block.#.layer.$.DenseReluDense.wi_0"},
+    {Part::kUp, "@.block.#.layer.$.DenseReluDense.wi_1"},
+    {Part::kRectified, "@.block.#.layer.$.DenseReluDense.wi"},
+    {Part::kDown, "@.block.#.layer.$.DenseReluDense.wo"},
 };
 
 void IgnoreIrrelevant(JsonFields& fields) {
@@ -122,6 +148,13 @@ void ReadShape(JsonFields& fields, int usual_head_size, int usual_window, ModelC
   config.norm_epsilon = fields.Positive("rms_norm_eps", 1e-6);
 }
 
+void ReadRelativeBias(JsonFields& fields, int least_buckets, ModelConfig& config) {
+  RelativeBias& bias = config.relative_bias.emplace();
+  bias.buckets = fields.Integer("relative_attention_num_buckets", least_buckets, 128, bias.buckets);
+  bias.max_distance = fields.Integer("relative_attention_max_distance", bias.buckets / 2 + 1,
+                                     kMaxBiasDistance, bias.max_distance);
+}
+
 void ReadLamda(JsonFields& fields, Checkpoint& checkpoint) {
   const int version = fields.Integer("format_version", 1, INT32_MAX);
   if (version != kLamdaFormatVersion) {
@@ -130,10 +163,7 @@ void ReadLamda(JsonFields& fields, Checkpoint& checkpoint) {
   ModelConfig& config = checkpoint.config;
   ReadShape(fields, 128, 2048, config);
   config.activation = GateActivation::kGeluTanh;
-  RelativeBias& bias = config.relative_bias.emplace();
-  bias.buckets = fields.Integer("relative_attention_num_buckets", 2, 128, bias.buckets);
-  bias.max_distance = fields.Integer("relative_attention_max_distance", bias.buckets / 2 + 1,
-                                     kMaxBiasDistance, bias.max_distance);
+  ReadRelativeBias(fields, 2, config);
   config.zero_logit = fields.Flag("attention_zero_logit", false);
   config.tied = fields.Flag("tie_word_embeddings", true);
   if (config.tied) config.output_scale = 1 / std::sqrt(config.width);
@@ -241,10 +271,54 @@ void ReadQwen3(JsonFields& fields, Checkpoint& checkpoint) {
   config.qkv_bias = config.attention_output_bias = fields.Flag("attention_bias", false);
 }
 
+void ReadT5FeedForward(JsonFields& fields, ModelConfig& config) {
+  const std::string kind = fields.Text("feed_forward_proj", "relu");
+  config.rectified = kind == "relu";
+  if (kind == "gated-gelu") {
+    config.activation = GateActivation::kGeluTanh;
+  } else if (!config.rectified) {
+    RefuseValue(fields, "feed_forward_proj", kind, "relu, gated-gelu");
+  }
+  // transformers derives these two, and saves them.
+  const std::string activation = config.rectified ? "relu" : "gelu_new";
+  if (fields.Text("dense_act_fn", activation) != activation) fields.Refuse("dense_act_fn");
+  if (fields.Flag("is_gated_act", !config.rectified) == config.rectified) {
+    fields.Refuse("is_gated_act");
+  }
+}
+
+void ReadT5(JsonFields& fields, Checkpoint& checkpoint) {
+  ModelConfig& config = checkpoint.config;
+  config.width = fields.Integer("d_model", 1, kMaxWidth);
+  config.query_heads = config.kv_heads = fields.Integer("num_heads", 1, kMaxHeads);
+  config.head_size = fields.Integer("d_kv", 1, kMaxHeadSize);
+  config.feed_forward = fields.Integer("d_ff", 1, kMaxFeedForward);
+  config.vocabulary = fields.Integer("vocab_size", 2, kMaxVocabulary);
+  config.window = kT5Window;
+  config.norm_epsilon = fields.Positive("layer_norm_epsilon", 1e-6);
+  Encoder& encoder = config.encoder.emplace();
+  encoder.layers = fields.Integer("num_layers", 1, kMaxLayers);
+  encoder.start = fields.Integer("decoder_start_token_id", 0, config.vocabulary - 1, encoder.start);
+  encoder.end = fields.Integer("eos_token_id", 0, config.vocabulary - 1, encoder.end);
+  config.layers =
+      encoder.layers + fields.Integer("num_decoder_layers", 1, kMaxLayers, encoder.layers);
+  ReadT5FeedForward(fields, config);
+  ReadRelativeBias(fields, 4, config);
+  // Since version 5, transformers saves every T5 as tied, and tells them apart by the scaling.
+  const bool tied = fields.Flag("tie_word_embeddings", true);
+  config.tied = fields.Flag("scale_decoder_outputs", true) && tied;
+  if (config.tied) config.output_scale = 1 / std::sqrt(config.width);
+  RefuseNull(fields, {"layer_norm_epsilon", "feed_forward_proj"});
+  RequireOff(fields, {"is_decoder"});
+  fields.Ignore({"architectures", "is_encoder_decoder", "n_positions", "dropout_rate",
+                 "classifier_dropout", "initializer_factor"});
+}
+
 struct Family {
   const char* model_type;
   void (*read)(JsonFields& fields, Checkpoint& checkpoint);
   std::span<const NamedPart> names;
+  Stacks stacks = Stacks::kDecoder;
 };
 
 constexpr Family kFamilies[] = {
@@ -252,6 +326,7 @@ constexpr Family kFamilies[] = {
     {"llama", ReadLlama, kLlamaNames},
     {"qwen2", ReadQwen2, kLlamaNames},
     {"qwen3", ReadQwen3, kLlamaNames},
+    {"t5", ReadT5, kT5Names, Stacks::kEncoderAndDecoder},
 };
 
 const Family* FindFamily(const std::string& model_type) {
@@ -261,16 +336,23 @@ const Family* FindFamily(const std::string& model_type) {
 
 }  // namespace
 
-absl::StatusOr<Checkpoint> ReadConfig(const std::filesystem::path& path) {
+absl::StatusOr<Checkpoint> ReadConfig(const std::filesystem::path& path, Stacks stacks) {
   ASSIGN_OR_RETURN(JsonFields fields, JsonFields::Load(path));
   Checkpoint checkpoint;
   checkpoint.config.family = fields.Text("model_type");
-  if (const Family* family = FindFamily(checkpoint.config.family)) {
+  const Family* family = FindFamily(checkpoint.config.family);
+  if (family != nullptr && family->stacks == stacks) {
     family->read(fields, checkpoint);
   } else {
-    const auto name = [](std::string* out, const Family& known) { *out += known.model_type; };
-    RefuseValue(fields, "model_type", checkpoint.config.family,
-                absl::StrJoin(kFamilies, ", ", name));
+    std::vector<const char*> names;
+    for (const Family& known : kFamilies) {
+      if (known.stacks == stacks) names.push_back(known.model_type);
+    }
+    if (family != nullptr) {
+      fields.Fail("model_type", absl::StrCat("is ", Quoted(family->model_type),
+                                             ", but this use needs: ", absl::StrJoin(names, ", ")));
+    }
+    RefuseValue(fields, "model_type", checkpoint.config.family, absl::StrJoin(names, ", "));
   }
   if (fields.Has("quantization_config")) {
     fields.Fail("quantization_config", "is not implemented; use the unquantised checkpoint");
@@ -288,7 +370,11 @@ std::string TensorName(const ModelConfig& config, const TensorSpec& tensor) {
   if (family == nullptr) return "";
   const auto named = std::ranges::find(family->names, tensor.part, &NamedPart::part);
   if (named == family->names.end()) return "";
-  return absl::StrReplaceAll(named->name, {{"#", absl::StrCat(tensor.layer)}}) +
+  const bool encoding = config.IsEncoding(tensor.layer);
+  const int in_stack = tensor.layer - config.FirstOfStack(tensor.layer);
+  return absl::StrReplaceAll(named->name, {{"#", absl::StrCat(in_stack)},
+                                           {"@", encoding ? "encoder" : "decoder"},
+                                           {"$", encoding ? "1" : "2"}}) +
          (tensor.is_bias ? ".bias" : ".weight");
 }
 

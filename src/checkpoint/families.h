@@ -9,8 +9,12 @@
 
 namespace repartee {
 
-// Fills `config` and `tuning` from a config.json. A field that is not implemented is an error.
-absl::StatusOr<Checkpoint> ReadConfig(const std::filesystem::path& path);
+enum class Stacks { kDecoder, kEncoderAndDecoder };
+
+// Fills `config` and `tuning` from a config.json. A field that is not implemented is an error, and
+// so is a family with other `stacks`.
+absl::StatusOr<Checkpoint> ReadConfig(const std::filesystem::path& path,
+                                      Stacks stacks = Stacks::kDecoder);
 
 // The tensor's name in a checkpoint of `config`'s family.
 std::string TensorName(const ModelConfig& config, const TensorSpec& tensor);

@@ -27,6 +27,14 @@ class FolderWeights final : public WeightSource {
 
   absl::Status Open() {
     ASSIGN_OR_RETURN(StoredTensor::Map stored, OpenFiles());
+    if (config_.encoder) {
+      // Each stack has its own name for the embedding, and any of the three may be stored.
+      for (const char* name : {"decoder.embed_tokens.weight", "encoder.embed_tokens.weight"}) {
+        if (const auto node = stored.extract(name)) {
+          stored.emplace(TensorName(config_, WeightOf(config_, Part::kEmbedding)), node.mapped());
+        }
+      }
+    }
     if (config_.tied) {
       // The one table may be stored under either name, or under both.
       const TensorSpec head = WeightOf(config_, Part::kHead);
@@ -42,6 +50,8 @@ class FolderWeights final : public WeightSource {
     for (const auto& [name, unused] : stored) {
       // Older releases of transformers saved this table, which follows from the config.
       if (name.ends_with(".rotary_emb.inv_freq")) continue;
+      // The first T5 checkpoints have this one, which transformers ignores too.
+      if (name.ends_with(".EncDecAttention.relative_attention_bias.weight")) continue;
       return Mismatch(Quoted(name) + " has no place in the model that config.json describes");
     }
     return absl::OkStatus();

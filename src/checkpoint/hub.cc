@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -97,7 +98,7 @@ absl::StatusOr<Names> MissingWeights(const fs::path& snapshot) {
 }
 
 // Runs a program on PATH with all its output on standard error, and returns whether it succeeded.
-absl::StatusOr<bool> Run(Names command) {
+absl::StatusOr<bool> Run(Names command, const std::stop_token& stop) {
   std::vector<char*> arguments;
   for (std::string& argument : command) arguments.push_back(argument.data());
   arguments.push_back(nullptr);
@@ -115,8 +116,10 @@ absl::StatusOr<bool> Run(Names command) {
   }
 
   int outcome = 0;
-  while (waitpid(child, &outcome, 0) < 0) {
-    if (errno != EINTR) return absl::ErrnoToStatus(errno, "cannot wait for " + command[0]);
+  for (pid_t ended = 0; ended != child; ended = waitpid(child, &outcome, WNOHANG)) {
+    if (ended < 0) return absl::ErrnoToStatus(errno, "cannot wait for " + command[0]);
+    if (stop.stop_requested()) kill(child, SIGKILL);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
   if (WIFEXITED(outcome) && WEXITSTATUS(outcome) == kNotFound) {
     return absl::NotFoundError("cannot run " + command[0]);
@@ -126,14 +129,14 @@ absl::StatusOr<bool> Run(Names command) {
 
 // Fetches those of `files` that the repository has, because `missing` are not in the cache.
 absl::Status Download(const std::string& id, const std::string& revision, const Names& files,
-                      const Names& missing) {
+                      const Names& missing, const std::stop_token& stop) {
   const std::string cache = HubCacheFolder().string();
   const std::string need = absl::StrCat(id, " is not a folder, and the Hugging Face cache (", cache,
                                         ") lacks its ", absl::StrJoin(missing, ", "));
   if (IsOffline()) return absl::NotFoundError(need + "; HF_HUB_OFFLINE forbids a download");
   Names command = {"hf", "download", id, "--revision", revision, "--cache-dir", cache};
   for (const std::string& file : files) command.insert(command.end(), {"--include", file});
-  const absl::StatusOr<bool> succeeded = Run(command);
+  const absl::StatusOr<bool> succeeded = Run(command, stop);
   if (!succeeded.ok()) {
     return absl::FailedPreconditionError(
         absl::StrCat(need, "; ", succeeded.status().message(),
@@ -174,20 +177,21 @@ fs::path HubCacheFolder() {
   return Expanded(Variable("HF_HUB_CACHE", Variable("HUGGINGFACE_HUB_CACHE", home + "/hub")));
 }
 
-absl::StatusOr<fs::path> FetchSnapshot(const std::string& id) {
+absl::StatusOr<fs::path> FetchSnapshot(const std::string& id, const std::stop_token& stop) {
   std::optional<fs::path> snapshot = CachedSnapshot(id);
   const auto lacking = [&] { return snapshot ? MissingFiles(*snapshot) : Names{"config.json"}; };
   if (const Names missing = lacking(); !missing.empty()) {
     // A snapshot that is partly there is completed, so that its weights are not fetched again.
     const std::string revision = snapshot ? snapshot->filename().string() : "main";
-    RETURN_IF_ERROR(Download(id, revision, SmallFiles(), missing));
+    RETURN_IF_ERROR(Download(id, revision, SmallFiles(), missing, stop));
     snapshot = CachedSnapshot(id);
   }
   if (const Names missing = lacking(); !snapshot || !missing.empty()) return Lacks(id, missing);
   return *snapshot;
 }
 
-absl::Status FetchWeights(const std::string& id, const fs::path& snapshot) {
+absl::Status FetchWeights(const std::string& id, const fs::path& snapshot,
+                          const std::stop_token& stop) {
   ASSIGN_OR_RETURN(Names missing, MissingWeights(snapshot));
   // The first round may bring an index, which names the files for the second.
   for (Names asked; !missing.empty();) {
@@ -195,7 +199,7 @@ absl::Status FetchWeights(const std::string& id, const fs::path& snapshot) {
     asked = missing;
     Names files = SmallFiles();
     files.insert(files.end(), missing.begin(), missing.end());
-    RETURN_IF_ERROR(Download(id, snapshot.filename().string(), files, missing));
+    RETURN_IF_ERROR(Download(id, snapshot.filename().string(), files, missing, stop));
     ASSIGN_OR_RETURN(missing, MissingWeights(snapshot));
   }
   return absl::OkStatus();

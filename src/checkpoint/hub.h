@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <stop_token>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -15,10 +16,13 @@ bool IsHubId(const std::string& id);
 // Where huggingface_hub keeps its cache, given this process's environment.
 std::filesystem::path HubCacheFolder();
 
-// The cached snapshot of a model's main branch, holding its config and its tokenizer.
-absl::StatusOr<std::filesystem::path> FetchSnapshot(const std::string& id);
+// The cached snapshot of a model's main branch, holding its config and its tokenizer. In
+// both calls, `stop` ends a download.
+absl::StatusOr<std::filesystem::path> FetchSnapshot(const std::string& id,
+                                                    const std::stop_token& stop);
 
 // Adds the safetensors weights to a snapshot that FetchSnapshot returned.
-absl::Status FetchWeights(const std::string& id, const std::filesystem::path& snapshot);
+absl::Status FetchWeights(const std::string& id, const std::filesystem::path& snapshot,
+                          const std::stop_token& stop);
 
 }  // namespace repartee

@@ -1,6 +1,7 @@
 repartee_library(model
   SOURCES
     adapter.cc
+    encoder_decoder.cc
     memory_plan.cc
     parameters.cc
     positions.cc

@@ -9,6 +9,22 @@
 namespace repartee {
 namespace {
 
+// A ReLU as a SiLU gate: silu(k x) / k tends to relu(x), and with this k they differ by under 1e-9.
+// The gate's weights are k times those given, and what it scales is the constant 1 / k.
+MatrixSource AsGate(const MatrixSource& rectified) {
+  constexpr float kSteepness = 0x1p30F;
+  MatrixSource gated{.outputs = 2 * rectified.outputs, .inputs = rectified.inputs, .gated = true};
+  gated.bias.resize(rectified.outputs, 0);
+  gated.bias.resize(gated.outputs, 1 / kSteepness);
+  gated.read = [rectified](int64_t first, int64_t count, float* values) {
+    const int64_t gates = std::clamp<int64_t>(rectified.outputs - first, 0, count);
+    if (gates > 0) rectified.read(first, gates, values);
+    for (float& value : std::span(values, gates * rectified.inputs)) value *= kSteepness;
+    std::fill(values + gates * rectified.inputs, values + count * rectified.inputs, 0.0F);
+  };
+  return gated;
+}
+
 class Loader {
  public:
   Loader(const ModelConfig& config, const Shard& shard, const WeightSource& weights,
@@ -21,6 +37,9 @@ class Loader {
       ASSIGN_OR_RETURN(loaded_.untied_head, Stack({Part::kHead}));
     }
     ASSIGN_OR_RETURN(loaded_.final_norm, Norm(Part::kFinalNorm, 0, config_.output_scale));
+    if (config_.encoder) {
+      ASSIGN_OR_RETURN(loaded_.encoder_norm, Norm(Part::kEncoderNorm, 0));
+    }
 
     Attention attention{.shape = {.query_heads = static_cast<int>(shard_.query_heads.count),
                                   .kv_heads = static_cast<int>(shard_.kv_heads.count),
@@ -47,16 +66,32 @@ class Loader {
       ASSIGN_OR_RETURN(layer.attention.query_norm, Norm(Part::kQueryNorm, index));
       ASSIGN_OR_RETURN(layer.attention.key_norm, Norm(Part::kKeyNorm, index));
     }
-    if (const std::optional<RelativeBias>& bias = config_.relative_bias) {
+    if (config_.relative_bias) {
+      const int owner = config_.encoder ? config_.FirstOfStack(index) : index;
       ASSIGN_OR_RETURN(const std::vector<float> by_bucket,
-                       ReadShare(WeightOf(config_, Part::kRelativeBias, index)));
-      ASSIGN_OR_RETURN(layer.attention.distance_bias, Keep(BiasByDistance(*bias, by_bucket)));
+                       ReadShare(WeightOf(config_, Part::kRelativeBias, owner)));
+      ASSIGN_OR_RETURN(layer.attention.distance_bias, Keep(SelfBias(config_, index, by_bucket)));
     }
     ASSIGN_OR_RETURN(layer.attention_output, Stack({Part::kAttentionOutput}, index));
+    if (config_.HasCrossAttention(index)) {
+      ASSIGN_OR_RETURN(layer.cross, Cross(index, common));
+    }
     ASSIGN_OR_RETURN(layer.feed_forward_norm, Norm(Part::kFeedForwardNorm, index));
-    ASSIGN_OR_RETURN(layer.gate_and_up, Stack({Part::kGate, Part::kUp}, index));
+    ASSIGN_OR_RETURN(layer.gate_and_up, config_.rectified ? Stack({Part::kRectified}, index)
+                                                          : Stack({Part::kGate, Part::kUp}, index));
     ASSIGN_OR_RETURN(layer.down, Stack({Part::kDown}, index));
     return layer;
+  }
+
+  absl::StatusOr<std::unique_ptr<CrossParameters>> Cross(int index, const Attention& common) {
+    auto cross = std::make_unique<CrossParameters>();
+    ASSIGN_OR_RETURN(cross->norm, Norm(Part::kCrossNorm, index));
+    ASSIGN_OR_RETURN(cross->query, Stack({Part::kCrossQuery}, index));
+    ASSIGN_OR_RETURN(cross->key_and_value, Stack({Part::kCrossKey, Part::kCrossValue}, index));
+    cross->attention = common;
+    ASSIGN_OR_RETURN(cross->attention.distance_bias, Keep(CrossBias(config_)));
+    ASSIGN_OR_RETURN(cross->output, Stack({Part::kCrossOutput}, index));
+    return cross;
   }
 
   // One matrix of this rank's blocks of `parts`, each below the one before.
@@ -94,6 +129,7 @@ class Loader {
         first -= block.rows.count;
       }
     };
+    if (parts.front() == Part::kRectified) source = AsGate(source);
     absl::StatusOr<std::unique_ptr<Matrix>> matrix = backend_.LoadMatrix(source);
     RETURN_IF_ERROR(first_failure);
     return matrix;

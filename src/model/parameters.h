@@ -11,11 +11,21 @@
 
 namespace repartee {
 
+// A decoder layer's attention to the encoder's output.
+struct CrossParameters {
+  const Vector* norm = nullptr;
+  std::unique_ptr<Matrix> query;
+  std::unique_ptr<Matrix> key_and_value;
+  Attention attention;
+  std::unique_ptr<Matrix> output;
+};
+
 struct LayerParameters {
   const Vector* attention_norm = nullptr;
   std::unique_ptr<Matrix> qkv;
   Attention attention;
   std::unique_ptr<Matrix> attention_output;
+  std::unique_ptr<CrossParameters> cross;  // Null in other layers.
   const Vector* feed_forward_norm = nullptr;
   std::unique_ptr<Matrix> gate_and_up;
   std::unique_ptr<Matrix> down;
@@ -25,6 +35,7 @@ struct Parameters {
   std::unique_ptr<Matrix> embedding;
   std::vector<LayerParameters> layers;
   const Vector* final_norm = nullptr;  // Times the config's output_scale.
+  const Vector* encoder_norm = nullptr;
   std::unique_ptr<Matrix> untied_head;
   std::vector<std::unique_ptr<Vector>> vectors;  // Owns every vector pointed to above.
 

@@ -18,6 +18,24 @@ double UnscaledShare(const Rotary& rotary, double frequency) {
                     0.0, 1.0);
 }
 
+// Leaves a key no weight. It is finite, so that a span of hidden keys still has a softmax.
+constexpr float kHidden = -1e9F;
+
+template <typename Entry>
+std::vector<float> Table(int heads, int distances, const Entry& entry) {
+  std::vector<float> table;
+  for (int head = 0; head < heads; ++head) {
+    for (int distance = 0; distance < distances; ++distance) table.push_back(entry(head, distance));
+  }
+  return table;
+}
+
+// Half of an encoder's buckets are for later keys, whose distance is negative.
+int TwoWayBucketOf(const RelativeBias& bias, int distance) {
+  const RelativeBias half = {bias.buckets / 2, bias.max_distance};
+  return distance >= 0 ? BucketOf(half, distance) : half.buckets + BucketOf(half, -distance);
+}
+
 }  // namespace
 
 std::vector<float> RotaryFrequencies(const Rotary& rotary, int head_size) {
@@ -41,16 +59,33 @@ int BucketOf(const RelativeBias& bias, int distance) {
 }
 
 std::vector<float> BiasByDistance(const RelativeBias& bias, std::span<const float> by_bucket) {
-  const size_t heads = by_bucket.size() / bias.buckets;
-  const int distances = bias.max_distance + 1;
-  std::vector<float> table(heads * distances);
-  for (int distance = 0; distance < distances; ++distance) {
-    const int bucket = BucketOf(bias, distance);
-    for (size_t head = 0; head < heads; ++head) {
-      table[head * distances + distance] = by_bucket[bucket * heads + head];
-    }
+  const int heads = by_bucket.size() / bias.buckets;
+  return Table(heads, bias.max_distance + 1, [&](int head, int distance) {
+    return by_bucket[BucketOf(bias, distance) * heads + head];
+  });
+}
+
+std::vector<float> SelfBias(const ModelConfig& config, int layer,
+                            std::span<const float> by_bucket) {
+  const RelativeBias bias = config.relative_bias.value_or(RelativeBias());
+  if (!config.encoder) return BiasByDistance(bias, by_bucket);
+  const int heads = config.query_heads;
+  if (config.IsEncoding(layer)) {
+    return Table(heads, EncoderPosition(config, config.window), [&](int head, int distance) {
+      return by_bucket[TwoWayBucketOf(bias, distance - EncoderPosition(config, 0)) * heads + head];
+    });
   }
-  return table;
+  // No key is as far as the last entry. It is small because kernels subtract it from the others.
+  const int last = DecoderPosition(config, config.window);
+  return Table(heads, last + 1, [&](int head, int distance) {
+    if (distance < config.window) return by_bucket[BucketOf(bias, distance) * heads + head];
+    return distance < last ? kHidden : 0;
+  });
+}
+
+std::vector<float> CrossBias(const ModelConfig& config) {
+  return Table(config.query_heads, config.window + 1,
+               [&](int, int distance) { return distance < config.window ? kHidden : 0; });
 }
 
 }  // namespace repartee

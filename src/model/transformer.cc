@@ -12,26 +12,40 @@ void Transformer::Forward() {
   backend_.Embed(*parameters_.embedding, first_token, 1, *all_.residual);
   backend_.AllReduce(*all_.residual);
   if (adapted_layers_ > 0) backend_.EmbedAttributes(*adapter_.embeddings, *all_.residual);
-  for (int index = 0; index < config_.layers; ++index) {
+  for (int index = config_.encoder_layers(); index < config_.layers; ++index) {
     RunLayer(index);
     if (index + 1 == adapted_layers_) {
       backend_.RateAttributes(*all_.update, *all_.residual, *adapter_.head, *adapter_.head_bias,
                               config_.norm_epsilon);
     }
   }
-  if (adapted_layers_ == config_.layers) KeepReadouts(&Buffers::update);
+  if (adapted_layers_ == config_.layers || config_.encoder) KeepReadouts(&Buffers::update);
   backend_.AddNorm(readouts_.update.get(), *readouts_.residual, *parameters_.final_norm,
                    config_.norm_epsilon, *readouts_.normed);
   backend_.ReadOut(*readouts_.normed, parameters_.head(), first_token, capacity_.token_count,
                    *logits_);
 }
 
+void Transformer::RunEncoder() {
+  backend_.Embed(*parameters_.embedding, 0, 1, *all_.residual);
+  for (int index = 0; index < config_.encoder_layers(); ++index) RunLayer(index);
+  backend_.AddNorm(all_.update.get(), *all_.residual, *parameters_.encoder_norm,
+                   config_.norm_epsilon, *all_.normed);
+  for (int index = config_.encoder_layers(); index < config_.layers; ++index) {
+    const CrossParameters& cross = *parameters_.layers[index].cross;
+    Attention without_queries = cross.attention;
+    without_queries.shape.query_heads = 0;
+    backend_.Linear(*all_.normed, *cross.key_and_value, *qkv_);
+    backend_.StoreKv(without_queries, *qkv_, *caches_[index]);
+  }
+}
+
 // A sublayer leaves its result in `update`, and the next norm adds that to the residual.
 void Transformer::RunLayer(int index) {
   const LayerParameters& layer = parameters_.layers[index];
-  const Activations* update = index == 0 ? nullptr : all_.update.get();
+  const Activations* update = index == config_.FirstOfStack(index) ? nullptr : all_.update.get();
   const float epsilon = config_.norm_epsilon;
-  const bool needs_all_rows = index + 1 < config_.layers || index < adapted_layers_;
+  const bool needs_all_rows = index + 1 < config_.layers || index < adapted_layers_ || layer.cross;
 
   backend_.AddNorm(update, *all_.residual, *layer.attention_norm, epsilon, *all_.normed);
   backend_.Linear(*all_.normed, *layer.qkv, *qkv_);
@@ -43,11 +57,21 @@ void Transformer::RunLayer(int index) {
   Adapt(index, Part::kAttentionOutput, *x.attended, *x.update);
   backend_.AllReduce(*x.update);
 
+  if (layer.cross) AttendToSource(*layer.cross, *caches_[index]);
+
   backend_.AddNorm(x.update.get(), *x.residual, *layer.feed_forward_norm, epsilon, *x.normed);
   backend_.LinearActivate(*x.normed, *layer.gate_and_up, config_.activation, *x.hidden);
   backend_.Linear(*x.hidden, *layer.down, *x.update);
   Adapt(index, Part::kDown, *x.hidden, *x.update);
   backend_.AllReduce(*x.update);
+}
+
+void Transformer::AttendToSource(const CrossParameters& cross, const KvCache& cache) {
+  backend_.AddNorm(all_.update.get(), *all_.residual, *cross.norm, config_.norm_epsilon,
+                   *all_.normed);
+  backend_.Linear(*all_.normed, *cross.query, *qkv_);
+  backend_.Attend(cross.attention, *qkv_, cache, *all_.attended);
+  backend_.Linear(*all_.attended, *cross.output, *all_.update);
 }
 
 void Transformer::Adapt(int layer, Part part, const Activations& in, Activations& out) {
@@ -75,6 +99,13 @@ absl::Status Transformer::Submit(const Batch& batch) {
   return backend_.Submit(batch, forward, /*repeatable=*/true);
 }
 
+absl::Status Transformer::Encode(const Batch& source) {
+  if (!config_.encoder) return absl::InvalidArgumentError("the model has no encoder");
+  const auto forward = [this] { RunEncoder(); };
+  RETURN_IF_ERROR(backend_.Submit(source, forward, /*repeatable=*/false));
+  return backend_.Collect().status();
+}
+
 absl::StatusOr<StepResult> Transformer::Collect() { return backend_.Collect(); }
 
 absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Load(const ModelConfig& config,
@@ -89,6 +120,9 @@ absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Load(const ModelConfig
     return absl::InvalidArgumentError(
         absl::StrFormat("the tokenizer has %d tokens, but the model's vocabulary has %d rows",
                         options.token_count, config.vocabulary));
+  }
+  if (config.encoder && (options.ranks != 1 || options.adapter != nullptr)) {
+    return absl::InvalidArgumentError("a model with an encoder takes one rank and no adapter");
   }
   ASSIGN_OR_RETURN(const Shard shard, ShardOf(config, options.rank, options.ranks));
   auto model = absl::WrapUnique(new Transformer(config, shard, backend));

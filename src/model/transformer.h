@@ -28,7 +28,7 @@ struct TransformerOptions {
 class Transformer final : public Executor {
  public:
   // Reads this rank's shard of `weights`, and keeps no reference to them. `backend` must outlive
-  // the result, and serve no other.
+  // the result, and serve no other. A model with an encoder needs one rank, on a CPU.
   static absl::StatusOr<std::unique_ptr<Transformer>> Load(const ModelConfig& config,
                                                            const WeightSource& weights,
                                                            Backend& backend,
@@ -37,6 +37,10 @@ class Transformer final : public Executor {
   ExecutorCapacity capacity() const override { return capacity_; }
   absl::Status Submit(const Batch& batch) override;
   absl::StatusOr<StepResult> Collect() override;
+
+  // Runs a whole source through the encoder, with no step in flight, and leaves in its rows' slots
+  // the keys that the decoder will attend to. encoder_decoder.h makes the batches of both.
+  absl::Status Encode(const Batch& source);
 
   const ModelConfig& config() const { return config_; }
   // [read-out rows of the last step, config().vocabulary], for Backend::Download. For checking.
@@ -57,7 +61,9 @@ class Transformer final : public Executor {
   absl::StatusOr<Buffers> NewBuffers(RowSet rows);
 
   void Forward();
+  void RunEncoder();
   void RunLayer(int index);
+  void AttendToSource(const CrossParameters& cross, const KvCache& cache);
   void Adapt(int layer, Part part, const Activations& in, Activations& out);
   Buffers& KeepReadouts(std::unique_ptr<Activations> Buffers::*latest);
 

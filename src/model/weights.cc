@@ -14,11 +14,16 @@ TensorSpec WeightOf(const ModelConfig& config, Part part, int layer) {
     case Part::kFinalNorm:
     case Part::kAttentionNorm:
     case Part::kFeedForwardNorm:
+    case Part::kEncoderNorm:
+    case Part::kCrossNorm:
       return shaped(1, config.width);
     case Part::kQuery:
+    case Part::kCrossQuery:
       return shaped(query_width, config.width);
     case Part::kKey:
     case Part::kValue:
+    case Part::kCrossKey:
+    case Part::kCrossValue:
       return shaped(config.kv_heads * config.head_size, config.width);
     case Part::kQueryNorm:
     case Part::kKeyNorm:
@@ -26,9 +31,11 @@ TensorSpec WeightOf(const ModelConfig& config, Part part, int layer) {
     case Part::kRelativeBias:
       return shaped(config.relative_bias ? config.relative_bias->buckets : 0, config.query_heads);
     case Part::kAttentionOutput:
+    case Part::kCrossOutput:
       return shaped(config.width, query_width);
     case Part::kGate:
     case Part::kUp:
+    case Part::kRectified:
       return shaped(config.feed_forward, config.width);
     case Part::kDown:
       return shaped(config.width, config.feed_forward);
@@ -69,6 +76,8 @@ bool IsMatrix(const TensorSpec& tensor) {
     case Part::kKeyNorm:
     case Part::kRelativeBias:
     case Part::kFeedForwardNorm:
+    case Part::kEncoderNorm:
+    case Part::kCrossNorm:
       return false;
     default:
       return !tensor.is_bias;
@@ -85,12 +94,25 @@ std::vector<TensorSpec> Manifest(const ModelConfig& config) {
   };
   add({Part::kEmbedding, Part::kFinalNorm}, 0);
   if (!config.tied) add({Part::kHead}, 0);
+  if (config.encoder) add({Part::kEncoderNorm}, 0);
   for (int layer = 0; layer < config.layers; ++layer) {
     add({Part::kAttentionNorm, Part::kQuery, Part::kKey, Part::kValue, Part::kAttentionOutput,
-         Part::kFeedForwardNorm, Part::kGate, Part::kUp, Part::kDown},
+         Part::kFeedForwardNorm},
         layer);
+    if (config.rectified) {
+      add({Part::kRectified, Part::kDown}, layer);
+    } else {
+      add({Part::kGate, Part::kUp, Part::kDown}, layer);
+    }
     if (config.head_norms) add({Part::kQueryNorm, Part::kKeyNorm}, layer);
-    if (config.relative_bias) add({Part::kRelativeBias}, layer);
+    if (config.relative_bias && (!config.encoder || layer == config.FirstOfStack(layer))) {
+      add({Part::kRelativeBias}, layer);
+    }
+    if (config.HasCrossAttention(layer)) {
+      add({Part::kCrossNorm, Part::kCrossQuery, Part::kCrossKey, Part::kCrossValue,
+           Part::kCrossOutput},
+          layer);
+    }
   }
   return tensors;
 }

@@ -26,6 +26,14 @@ enum class Part {
   kGate,
   kUp,
   kDown,
+  kRectified,  // In place of kGate and kUp.
+  // These come with an encoder: one final norm, and the rest in each layer of the decoder.
+  kEncoderNorm,
+  kCrossNorm,
+  kCrossQuery,
+  kCrossKey,
+  kCrossValue,
+  kCrossOutput,
 };
 
 // One whole tensor, before any split between ranks. A matrix is [outputs, inputs], the relative

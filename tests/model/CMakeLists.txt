@@ -3,7 +3,8 @@ repartee_library(thread_ranks SOURCES thread_ranks.cc DEPS repartee_backend)
 
 repartee_test(checkpoint_test SOURCES config_test.cc shapes_test.cc weights_test.cc
   DEPS repartee_checkpoint)
-repartee_test(transformer_test SOURCES transformer_test.cc ../backend/batches.cc
+repartee_test(transformer_test
+  SOURCES encoder_decoder_test.cc transformer_test.cc ../backend/batches.cc
   DEPS repartee_cpu_backend repartee_reference_logits repartee_thread_ranks)
 
 add_executable(logit_error logit_error.cc)

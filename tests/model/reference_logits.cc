@@ -8,6 +8,7 @@
 #include "src/base/status.h"
 #include "src/checkpoint/checkpoint.h"
 #include "src/checkpoint/safetensors.h"
+#include "src/model/encoder_decoder.h"
 
 namespace repartee {
 namespace {
@@ -26,6 +27,12 @@ absl::StatusOr<ReferenceLogits> ReadReferenceLogits(const std::filesystem::path&
   ReferenceLogits reference{.tokens = {tokens.begin(), tokens.end()},
                             .positions = {positions.begin(), positions.end()}};
   ASSIGN_OR_RETURN(reference.logits, ReadWhole(tensors, "logits"));
+  if (tensors.contains("source")) {
+    ASSIGN_OR_RETURN(const std::vector<float> source, ReadWhole(tensors, "source"));
+    ASSIGN_OR_RETURN(const std::vector<float> greedy, ReadWhole(tensors, "greedy"));
+    reference.source.assign(source.begin(), source.end());
+    reference.greedy.assign(greedy.begin(), greedy.end());
+  }
   return reference;
 }
 
@@ -80,6 +87,31 @@ absl::StatusOr<std::vector<float>> SequenceLogits(Transformer& model, Backend& b
   return all;
 }
 
+absl::StatusOr<std::unique_ptr<Transformer>> LoadEncoderDecoder(const std::string& model,
+                                                                Backend& backend, int pages) {
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, FindEncoderDecoder(model));
+  ASSIGN_OR_RETURN(const std::unique_ptr<WeightSource> weights, OpenWeights(checkpoint));
+  return Transformer::Load(checkpoint.config, *weights, backend, {.pages = pages});
+}
+
+absl::StatusOr<std::vector<float>> DecoderLogits(const std::string& model, Backend& backend,
+                                                 const ReferenceLogits& reference) {
+  const Lane lane = {.first_slot = 5, .source_length = static_cast<int>(reference.source.size())};
+  const int slots = lane.first_slot + lane.source_length + reference.tokens.size();
+  ASSIGN_OR_RETURN(const auto t5, LoadEncoderDecoder(model, backend, CeilDiv(slots, kPageSize)));
+  RETURN_IF_ERROR(t5->Encode(SourceBatch(t5->config(), reference.source, lane.first_slot)));
+  std::vector<float> all;
+  for (int index = 0; index < std::ssize(reference.tokens); ++index) {
+    Batch batch;
+    AddDecoderRow(t5->config(), lane, index, reference.tokens[index], batch);
+    ASSIGN_OR_RETURN(const std::vector<float> logits, StepLogits(*t5, backend, batch));
+    if (std::ranges::binary_search(reference.positions, index)) {
+      all.insert(all.end(), logits.begin(), logits.end());
+    }
+  }
+  return all;
+}
+
 float LargestDifference(std::span<const float> a, std::span<const float> b) {
   if (a.size() != b.size()) return INFINITY;
   float largest = 0;
@@ -94,6 +126,10 @@ float LargestDifference(std::span<const float> a, std::span<const float> b) {
 absl::StatusOr<float> LogitError(const std::string& model, const std::filesystem::path& reference,
                                  Backend& backend, const Communicator& ranks) {
   ASSIGN_OR_RETURN(const ReferenceLogits expected, ReadReferenceLogits(reference));
+  if (!expected.source.empty()) {
+    ASSIGN_OR_RETURN(const std::vector<float> logits, DecoderLogits(model, backend, expected));
+    return LargestDifference(logits, expected.logits);
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Transformer> transformer,
                    LoadModel(model, backend, CeilDiv(expected.tokens.size(), kPageSize), ranks));
   ASSIGN_OR_RETURN(const std::vector<float> logits,

@@ -26,6 +26,9 @@ struct ReferenceLogits {
   Tokens tokens;
   std::vector<int> positions;  // Ascending.
   std::vector<float> logits;   // [positions, vocabulary]
+  // With an encoder: its input, and the start of the greedy output. `tokens` are the decoder's.
+  Tokens source;
+  Tokens greedy;
 };
 
 absl::StatusOr<ReferenceLogits> ReadReferenceLogits(const std::filesystem::path& file);
@@ -47,6 +50,14 @@ Batch SequenceBatch(std::span<const Token> tokens, int first, int count);
 absl::StatusOr<std::vector<float>> SequenceLogits(Transformer& model, Backend& backend,
                                                   std::span<const Token> tokens,
                                                   std::span<const int> positions, int chunk = 100);
+
+// Loads a T5 model.
+absl::StatusOr<std::unique_ptr<Transformer>> LoadEncoderDecoder(const std::string& model,
+                                                                Backend& backend, int pages);
+
+// Its logits for the source, tokens and positions of `reference`.
+absl::StatusOr<std::vector<float>> DecoderLogits(const std::string& model, Backend& backend,
+                                                 const ReferenceLogits& reference);
 
 // Infinite when the sizes differ or a value is not finite.
 float LargestDifference(std::span<const float> a, std::span<const float> b);

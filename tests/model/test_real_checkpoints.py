@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, T5ForConditionalGeneration
 
 from tests.fixtures.models.generate import write_lamda, write_reference
+from tests.fixtures.models.generate_t5 import write_t5_reference
 from tests.model.logit_error import run_logit_error
 
 CHAT_MODEL = os.environ.get("REPARTEE_TEST_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -44,6 +45,10 @@ def tokens_of(model):
 def check(model, tokens, logits, scratch, ranks=1):
     reference = scratch / "reference.safetensors"
     write_reference(reference, tokens, logits, list(range(len(tokens))))
+    check_reference(model, tokens, reference, ranks)
+
+
+def check_reference(model, tokens, reference, ranks=1):
     result = run_logit_error(model, reference, ranks)
     reference.unlink()
     assert result.returncode == 0, result.stderr
@@ -67,3 +72,13 @@ def test_lamda_with_a_trained_t5_decoder(tmp_path):
     write_lamda(tmp_path, t5, torch.float32)
     check(tmp_path, tokens, logits, tmp_path)
     (tmp_path / "model.safetensors").unlink()
+
+
+@pytest.mark.parametrize("name", [T5_MODEL, "google-t5/t5-small"])
+def test_t5_with_its_encoder(name, tmp_path):
+    t5 = T5ForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
+    source = tokens_of(name)[:200]
+    tokens = torch.cat([torch.tensor([t5.config.decoder_start_token_id]), source[:39]])
+    reference = tmp_path / "reference.safetensors"
+    write_t5_reference(reference, t5, source, tokens, list(range(len(tokens))))
+    check_reference(name, tokens, reference)
