@@ -34,6 +34,7 @@ foreach(module
     src/text
     src/rows
     src/toolset
+    src/toolset/translator
     src/jobs
     src/evaluation
     proto

@@ -28,7 +28,7 @@ add_executable(repartee
   toolset_loading.cc)
 target_link_libraries(repartee PRIVATE
   repartee_bench repartee_checkpoint repartee_evaluation repartee_jobs repartee_parallel_runtime
-  repartee_reports repartee_server repartee_toolset repartee_remote_tools
+  repartee_reports repartee_server repartee_toolset repartee_remote_tools repartee_translator
   absl::cleanup CLI11::CLI11 PkgConfig::libedit)
 target_compile_definitions(repartee PRIVATE REPARTEE_VERSION="${PROJECT_VERSION}")
 # Flags are read once, and optimising their templates would take most of this folder's build time.

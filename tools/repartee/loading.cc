@@ -68,9 +68,13 @@ std::optional<std::filesystem::path> NamedAdapter(const v1::Config& config) {
   return word == "none" ? "" : config.adapter();
 }
 
+absl::StatusOr<WeightFormat> WeightsNamed(const char* field, const std::string& name) {
+  return Choose(field, name, kWeights);
+}
+
 absl::StatusOr<std::optional<WeightFormat>> WeightsOf(const v1::Config& config) {
   if (config.weights().empty()) return std::nullopt;
-  ASSIGN_OR_RETURN(const WeightFormat weights, Choose("weights", config.weights(), kWeights));
+  ASSIGN_OR_RETURN(const WeightFormat weights, WeightsNamed("weights", config.weights()));
   return weights;
 }
 

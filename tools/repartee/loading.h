@@ -18,6 +18,8 @@ namespace repartee {
 
 inline constexpr int kMaxThreads = 1024;
 
+// An error names `field`.
+absl::StatusOr<WeightFormat> WeightsNamed(const char* field, const std::string& name);
 // Unset when the config leaves the choice to the device.
 absl::StatusOr<std::optional<WeightFormat>> WeightsOf(const v1::Config& config);
 std::string NameOf(WeightFormat weights);

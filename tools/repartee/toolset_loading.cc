@@ -11,6 +11,9 @@
 #include "src/toolset/calculator/calculator.h"
 #include "src/toolset/index_builder.h"
 #include "src/toolset/retrieval/retrieval.h"
+#include "src/toolset/translator/t5_model.h"
+#include "src/toolset/translator/translator.h"
+#include "tools/repartee/loading.h"
 
 namespace repartee {
 namespace {
@@ -56,10 +59,23 @@ absl::Status AddSearxng(const v1::SearxngConfig& config, Toolset::Tools& tools) 
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::unique_ptr<Translator>> TranslatorOf(const v1::TranslatorConfig& config,
+                                                         int threads) {
+  ASSIGN_OR_RETURN(const WeightFormat weights,
+                   WeightsNamed("translator.weights", config.weights()));
+  return Translator::Create({.prompt = config.prompt(),
+                             .sources = {config.sources().begin(), config.sources().end()},
+                             .targets = {config.targets().begin(), config.targets().end()},
+                             .load = translator::T5Loader(config.model(), weights, threads)});
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Toolset>> ToolsetOf(const v1::Config& config) {
   Toolset::Tools tools = {std::make_shared<Calculator>()};
+  if (!config.translator().model().empty()) {
+    ASSIGN_OR_RETURN(tools.emplace_back(), TranslatorOf(config.translator(), config.threads()));
+  }
   // Before retrieval, which has a passage for almost any query.
   for (int i = 0; i < config.remote_tools_size(); ++i) {
     RETURN_IF_ERROR(
