@@ -24,12 +24,16 @@ constexpr char kVersion[] = "1";
 constexpr std::pair<Part, const char*> kAdaptedParts[] = {
     {Part::kQuery, "query"}, {Part::kAttentionOutput, "attention_output"}, {Part::kDown, "down"}};
 
-// Tells checkpoints of one shape apart by two rows that a full fine-tuning moves, and so costs no
-// pass over the weights.
+// Tells checkpoints of one shape apart by a row of each kind of matrix, since a merged LoRA may
+// move only some kinds. It costs no pass over the weights.
 absl::StatusOr<std::string> ChecksumOf(const ModelConfig& config, const WeightSource& weights) {
+  std::vector tensors = {WeightOf(config, Part::kFinalNorm)};
+  for (const Part part : {Part::kQuery, Part::kKey, Part::kValue, Part::kAttentionOutput,
+                          Part::kGate, Part::kUp, Part::kDown}) {
+    tensors.push_back(WeightOf(config, part, config.layers - 1));
+  }
   uLong checksum = crc32(0, nullptr, 0);
-  for (const TensorSpec& tensor :
-       {WeightOf(config, Part::kFinalNorm), WeightOf(config, Part::kDown, config.layers - 1)}) {
+  for (const TensorSpec& tensor : tensors) {
     std::vector<float> row(tensor.columns);
     RETURN_IF_ERROR(weights.Read(tensor, {0, 1}, {0, tensor.columns}, row.data()));
     checksum =

@@ -1,10 +1,12 @@
 """Choosing, checking and serving an adapter, through the real program."""
 
+import json
 import os
 import shutil
 
 import numpy as np
 import pytest
+import safetensors.torch
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -117,6 +119,16 @@ def test_a_mismatch_is_an_error(checkpoint):
     ]:
         result = run("chat", "--model", model, "--adapter", adapter, "--once", "Hi")
         assert result.returncode == 1 and named in result.stderr
+
+
+def test_a_merged_lora_is_a_mismatch(checkpoint, tmp_path):
+    tuned = shutil.copytree(checkpoint, tmp_path / "tuned")
+    name = "model.layers.1.self_attn.v_proj.weight"
+    shard = json.loads((tuned / "model.safetensors.index.json").read_text())["weight_map"][name]
+    tensors = safetensors.torch.load_file(checkpoint / shard)
+    safetensors.torch.save_file(tensors | {name: tensors[name] * 1.5}, tuned / shard)
+    result = run("chat", "--model", tuned, "--adapter", ADAPTER, "--once", "Hi")
+    assert result.returncode == 1 and 'trained on "llama"' in result.stderr
 
 
 def test_plan_counts_a_named_adapter(checkpoint):

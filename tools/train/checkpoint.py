@@ -154,6 +154,8 @@ class Checkpoint:
     def checksum(self) -> int:
         """What an adapter knows its base model by."""
         last = self.config["num_hidden_layers"] - 1
-        down = self.tensor(f"layers.{last}.feed_forward.down.weight")
-        values = torch.cat([self.tensor("final_norm.weight"), down[0]])
+        matrices = [f"attention.{name}" for name in ("query", "key", "value", "output")]
+        matrices += [f"feed_forward.{name}" for name in ("gate", "up", "down")]
+        rows = [self.tensor(f"layers.{last}.{matrix}.weight")[0] for matrix in matrices]
+        values = torch.cat([self.tensor("final_norm.weight"), *rows])
         return zlib.crc32(values.numpy().astype("<f4").tobytes())
