@@ -89,7 +89,7 @@ def checks(stages: list[str]) -> dict[str, list[str]]:
         for suite in ("primitives", "operations", "model"):
             commands[suite] = [f"cuda_{suite}_test"]
         model = ["--model=random:lamda-2b", "--device=cuda", "--cache-tokens=8192"]
-        commands["a turn over gRPC"] = ["repartee", "chat", "--once=Hello", *model]
+        commands["a turn over gRPC"] = ["repartee", "chat", "--once=Hello", "--docs=none", *model]
     if "sanitizer" in stages:
         sanitizer = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no"]
         own_kernels = ["--kernel-name=kns=repartee"]
