@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "src/base/clock.h"
 #include "src/base/status.h"
 #include "src/jobs/call_queue.h"
 #include "src/jobs/digest.h"
@@ -17,8 +18,6 @@
 
 namespace repartee {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 bool MayBeTheRowsFault(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) || absl::IsInternal(status);

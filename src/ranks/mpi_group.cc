@@ -20,6 +20,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "src/base/clock.h"
 #include "src/base/status.h"
 #include "src/ranks/process.h"
 
@@ -246,7 +247,6 @@ class MpiGroup final : public RankGroup {
   }
 
   absl::Status Collective(const std::function<int(MPI_Request*)>& start) {
-    using Clock = std::chrono::steady_clock;
     const Clock::time_point began = Clock::now();
     MPI_Request request = MPI_REQUEST_NULL;
     if (!interrupted_) RETURN_IF_ERROR(Check(start(&request)));
